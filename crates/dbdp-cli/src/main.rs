@@ -1,0 +1,2 @@
+//! The dbdp command.
+fn main() {}

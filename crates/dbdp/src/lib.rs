@@ -1,0 +1,1 @@
+//! Deep backward dynamic programming for Kolmogorov equations on a Hilbert space.

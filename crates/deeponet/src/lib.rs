@@ -1,0 +1,1 @@
+//! Networks and DeepONets between Hilbert spaces.

@@ -1,0 +1,1 @@
+//! Maps on a Hilbert space as differentiable expression graphs.

@@ -1,0 +1,51 @@
+//! Bases, transforms, operators and covariances on separable Hilbert spaces.
+//!
+//! A state is its row of coefficients in an orthonormal [`Basis`]. An [`Operator`] maps such rows,
+//! and a [`Covariance`] is a trace-class operator with its eigenpairs.
+//!
+//! ```
+//! use hilbert::{Basis, Covariance};
+//!
+//! let basis = Basis::sine(64)?;
+//! let x = basis.project(|s| s * (1.0 - s));
+//!
+//! // Parseval: ∫ s²(1 − s)² ds = 1/30.
+//! assert!((x.iter().map(|c| c * c).sum::<f64>() - 1.0 / 30.0).abs() < 1e-9);
+//! assert!((basis.values_at(&[0.5])?.apply(&x)?[0] - 0.25).abs() < 1e-5);
+//!
+//! // The Brownian bridge has the eigenvalues 1 / (πk)².
+//! let bridge = Covariance::from_kernel(&basis, |s, r| s.min(r) - s * r)?;
+//! assert!((bridge.eigenvalues()[0] * std::f64::consts::PI.powi(2) - 1.0).abs() < 1e-6);
+//! # Ok::<(), hilbert::Error>(())
+//! ```
+//!
+//! [`block`] and [`kernel`] hold the vectorised layer that the other crates compute with.
+
+mod basis;
+pub mod block;
+mod covariance;
+mod error;
+mod grid;
+pub mod kernel;
+mod operator;
+mod real;
+mod space;
+mod tree;
+mod wave;
+
+pub use basis::{Basis, Family};
+pub use block::{Block, LANES, Row};
+pub use covariance::Covariance;
+pub use error::{Error, Result, check_dense};
+pub use grid::{Grid, even_points};
+pub use nalgebra;
+pub use operator::{Entry, Operator};
+pub use real::Real;
+pub use space::Space;
+pub use tree::{add_lists, tree_sum};
+
+/// The most modes that a basis may have.
+pub const MAX_MODES: usize = 16_384;
+
+/// The most entries that a dense matrix built from a basis may have.
+pub const MAX_DENSE: usize = 1 << 26;

@@ -1,0 +1,297 @@
+//! Bounded linear operators between coefficient spaces.
+
+use std::fmt;
+use std::sync::Arc;
+
+use nalgebra::DMatrix;
+use serde::{Deserialize, Serialize};
+
+use crate::error::check_size;
+use crate::kernel::View;
+use crate::wave::FastTransform;
+use crate::{Error, LANES, Real, Result, Row, block, vectorised};
+
+/// A linear operator, in orthonormal coordinates. Clones and adjoints share their storage.
+///
+/// Structure is kept: applying a diagonal or sparse operator costs its number of entries, and a
+/// large trigonometric transform costs O(n log n).
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(into = "Stored", try_from = "Stored")]
+pub struct Operator {
+    storage: Arc<Storage>,
+    shape: [usize; 2],
+    transposed: bool,
+}
+
+/// A row, a column and the number there.
+pub type Entry = (usize, usize, f64);
+
+enum Storage {
+    /// The entries sorted by row, and those of the transpose.
+    Sparse([Vec<Entry>; 2]),
+    /// Row-major, in both precisions.
+    Dense(Vec<f32>, Vec<f64>),
+    Fast(FastTransform),
+}
+
+impl Operator {
+    fn new(storage: Storage, rows: usize, columns: usize) -> Self {
+        Self { storage: Arc::new(storage), shape: [rows, columns], transposed: false }
+    }
+
+    /// The operator with these entries, and zero elsewhere. Repeated entries add up.
+    pub fn sparse(rows: usize, columns: usize, entries: impl IntoIterator<Item = Entry>) -> Result<Self> {
+        let entries: Vec<_> = entries.into_iter().collect();
+        for &(i, j, _) in &entries {
+            check_size("a sparse operator's range", rows, rows.max(i.saturating_add(1)))?;
+            check_size("a sparse operator's domain", columns, columns.max(j.saturating_add(1)))?;
+        }
+        Ok(Self::from_entries(rows, columns, entries))
+    }
+
+    pub(crate) fn from_entries(rows: usize, columns: usize, mut entries: Vec<Entry>) -> Self {
+        entries.retain(|entry| entry.2 != 0.0);
+        entries.sort_by_key(|entry| entry.0);
+        let mut transpose: Vec<_> = entries.iter().map(|&(i, j, value)| (j, i, value)).collect();
+        transpose.sort_by_key(|entry| entry.0);
+        Self::new(Storage::Sparse([entries, transpose]), rows, columns)
+    }
+
+    /// The operator that multiplies coordinate k by `values[k]`.
+    pub fn diagonal(values: &[f64]) -> Self {
+        Self::from_entries(
+            values.len(),
+            values.len(),
+            values.iter().enumerate().map(|(k, &value)| (k, k, value)).collect(),
+        )
+    }
+
+    /// The identity.
+    pub fn identity(dimension: usize) -> Self {
+        Self::projection(dimension, dimension)
+    }
+
+    /// The orthogonal projection P_k on the first `modes` modes (Lemma 5.11).
+    pub fn projection(dimension: usize, modes: usize) -> Self {
+        Self::from_entries(dimension, dimension, (0..modes.min(dimension)).map(|k| (k, k, 1.0)).collect())
+    }
+
+    /// The operator with this matrix.
+    pub fn dense(matrix: &DMatrix<f64>) -> Self {
+        Self::from_fn(matrix.nrows(), matrix.ncols(), |i, j| matrix[(i, j)])
+    }
+
+    /// The dense operator whose entry in row i and column j is `entry(i, j)`.
+    pub fn from_fn(rows: usize, columns: usize, mut entry: impl FnMut(usize, usize) -> f64) -> Self {
+        let mut values = Vec::with_capacity(rows * columns);
+        (0..rows).for_each(|i| values.extend((0..columns).map(|j| entry(i, j))));
+        Self::new(Storage::Dense(values.iter().map(|&value| value as f32).collect(), values), rows, columns)
+    }
+
+    pub(crate) fn fast(transform: FastTransform) -> Self {
+        let (rows, columns) = (transform.points, transform.waves.len());
+        Self::new(Storage::Fast(transform), rows, columns)
+    }
+
+    /// The dimension of the range.
+    pub fn rows(&self) -> usize {
+        self.shape[usize::from(self.transposed)]
+    }
+
+    /// The dimension of the domain.
+    pub fn columns(&self) -> usize {
+        self.shape[usize::from(!self.transposed)]
+    }
+
+    /// The adjoint.
+    pub fn adjoint(&self) -> Self {
+        Self { transposed: !self.transposed, ..self.clone() }
+    }
+
+    /// Equal for clones of one operator, and for no others while they live.
+    pub fn identity_key(&self) -> usize {
+        Arc::as_ptr(&self.storage) as usize + usize::from(self.transposed)
+    }
+
+    /// Roughly the multiplications needed to apply it to one vector.
+    pub fn cost(&self) -> usize {
+        match &*self.storage {
+            Storage::Sparse(entries) => 4 * entries[0].len(),
+            Storage::Dense(single, _) => single.len(),
+            Storage::Fast(transform) => 200 * transform.points,
+        }
+    }
+
+    /// The non-zero entries, sorted by row.
+    pub fn entries(&self) -> Vec<Entry> {
+        if let Storage::Sparse(entries) = &*self.storage {
+            return entries[usize::from(self.transposed)].clone();
+        }
+        let matrix = self.to_matrix();
+        let all = (0..self.rows()).flat_map(|i| (0..self.columns()).map(move |j| (i, j)));
+        all.map(|(i, j)| (i, j, matrix[(i, j)])).filter(|entry| entry.2 != 0.0).collect()
+    }
+
+    /// The diagonal, if the operator was built as a sparse one that has nothing else.
+    pub fn as_diagonal(&self) -> Option<Vec<f64>> {
+        let Storage::Sparse([entries, _]) = &*self.storage else { return None };
+        (self.rows() == self.columns() && entries.iter().all(|entry| entry.0 == entry.1)).then(|| {
+            let mut diagonal = vec![0.0; self.rows()];
+            entries.iter().for_each(|&(k, _, value)| diagonal[k] += value);
+            diagonal
+        })
+    }
+
+    /// The matrix.
+    pub fn to_matrix(&self) -> DMatrix<f64> {
+        let [rows, columns] = self.shape;
+        let matrix = match &*self.storage {
+            Storage::Dense(_, values) => DMatrix::from_row_slice(rows, columns, values),
+            Storage::Fast(fast) => {
+                DMatrix::from_fn(rows, columns, |i, k| fast.waves[k].at((i as f64 + 0.5) / rows as f64))
+            }
+            Storage::Sparse([entries, _]) => {
+                let mut matrix = DMatrix::zeros(rows, columns);
+                entries.iter().for_each(|&(i, j, value)| matrix[(i, j)] += value);
+                matrix
+            }
+        };
+        if self.transposed { matrix.transpose() } else { matrix }
+    }
+
+    /// The image of one vector.
+    pub fn apply(&self, x: &[f64]) -> Result<Vec<f64>> {
+        check_size("the vector", x.len(), self.columns())?;
+        let mut out = vec![0.0; self.rows()];
+        match &*self.storage {
+            Storage::Sparse(entries) => {
+                entries[usize::from(self.transposed)].iter().for_each(|&(i, j, value)| out[i] += value * x[j])
+            }
+            Storage::Dense(_, values) => self.view(values).times(View::new(x, x.len(), 1), &mut out),
+            Storage::Fast(_) => return self.apply_batch(x),
+        }
+        Ok(out)
+    }
+
+    /// The images of many vectors that lie end to end.
+    pub fn apply_batch(&self, vectors: &[f64]) -> Result<Vec<f64>> {
+        let (rows, columns) = (self.rows(), self.columns());
+        let count = vectors.len() / columns.max(1);
+        check_size("the batch", vectors.len(), count * columns)?;
+        let mut images = vec![0.0; count * rows];
+        let (mut x, mut out) = (block::zeros::<f64>(columns), block::zeros(rows));
+        for (from, to) in vectors.chunks(LANES * columns.max(1)).zip(images.chunks_mut(LANES * rows.max(1))) {
+            block::pack(from, &mut x);
+            self.apply_block(&x, &mut out);
+            block::unpack(&out, to);
+        }
+        Ok(images)
+    }
+
+    /// Sets `out` to the image of each sample of `x`.
+    ///
+    /// # Panics
+    /// If `x` does not have [`columns`](Self::columns) rows or `out` [`rows`](Self::rows).
+    pub fn apply_block<T: Real>(&self, x: &[Row<T>], out: &mut [Row<T>]) {
+        assert_eq!((out.len(), x.len()), (self.rows(), self.columns()));
+        match &*self.storage {
+            Storage::Sparse(entries) => {
+                vectorised!(apply_sparse(&entries[usize::from(self.transposed)], x, out))
+            }
+            Storage::Dense(single, double) => self.view(T::pick(single, double)).apply(x, out),
+            Storage::Fast(transform) => transform.apply(self.transposed, x, out),
+        }
+    }
+
+    fn view<'a, T: Real>(&self, values: &'a [T]) -> View<'a, T> {
+        let view = View::new(values, self.shape[0], self.shape[1]);
+        if self.transposed { view.t() } else { view }
+    }
+
+    /// This operator applied after `inner`. Two sparse operators give a sparse one.
+    pub fn compose(&self, inner: &Self) -> Result<Self> {
+        check_size("the inner operator's range", inner.rows(), self.columns())?;
+        let (Storage::Sparse(left), Storage::Sparse(right)) = (&*self.storage, &*inner.storage) else {
+            return Ok(Self::dense(&(self.to_matrix() * inner.to_matrix())));
+        };
+        let right = &right[usize::from(inner.transposed)];
+        let entries = left[usize::from(self.transposed)].iter().flat_map(|&(i, k, a)| {
+            let row = &right[right.partition_point(|entry| entry.0 < k)..];
+            row.iter().take_while(move |entry| entry.0 == k).map(move |&(_, j, b)| (i, j, a * b))
+        });
+        Ok(Self::from_entries(self.rows(), inner.columns(), entries.collect()))
+    }
+
+    /// The trace.
+    pub fn trace(&self) -> Result<f64> {
+        check_size("the range of an operator with a trace", self.rows(), self.columns())?;
+        Ok(self.entries().iter().filter(|entry| entry.0 == entry.1).map(|entry| entry.2).sum())
+    }
+
+    /// The Hilbert-Schmidt norm, (Σ ‖T e_k‖²)^½.
+    pub fn hilbert_schmidt_norm(&self) -> f64 {
+        let mut entries = self.entries();
+        entries.sort_by_key(|entry| (entry.0, entry.1));
+        let places = entries.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1));
+        places.map(|place| place.iter().map(|entry| entry.2).sum::<f64>().powi(2)).sum::<f64>().sqrt()
+    }
+
+    /// The operator norm, sup ‖Tx‖ / ‖x‖. It is NaN if an entry is not finite.
+    pub fn norm(&self) -> f64 {
+        if !self.hilbert_schmidt_norm().is_finite() {
+            return f64::NAN;
+        }
+        match self.as_diagonal() {
+            Some(diagonal) => diagonal.iter().fold(0.0, |most, value| value.abs().max(most)),
+            None if self.rows().min(self.columns()) == 0 => 0.0,
+            None => self.to_matrix().singular_values().max(),
+        }
+    }
+}
+
+#[inline(always)]
+fn apply_sparse<T: Real>(entries: &[Entry], x: &[Row<T>], out: &mut [Row<T>]) {
+    let mut next = 0;
+    for (i, row) in out.iter_mut().enumerate() {
+        let mut sum = Row::<T>::ZERO;
+        while next < entries.len() && entries[next].0 == i {
+            let (term, factor) = (&x[entries[next].1], T::of(entries[next].2));
+            for lane in 0..LANES {
+                sum[lane] += factor * term[lane];
+            }
+            next += 1;
+        }
+        *row = sum;
+    }
+}
+
+impl fmt::Debug for Operator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Operator({} × {})", self.rows(), self.columns())
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    rows: usize,
+    columns: usize,
+    entries: Vec<Entry>,
+}
+
+impl From<Operator> for Stored {
+    fn from(operator: Operator) -> Self {
+        Self { rows: operator.rows(), columns: operator.columns(), entries: operator.entries() }
+    }
+}
+
+impl TryFrom<Stored> for Operator {
+    type Error = Error;
+    fn try_from(Stored { rows, columns, entries }: Stored) -> Result<Self> {
+        if rows.max(columns) > 2 * crate::MAX_MODES {
+            return Err(Error::Modes(rows.max(columns)));
+        }
+        let is_dense = 2 * entries.len() > rows * columns && rows.min(columns) > 2;
+        let sparse = Self::sparse(rows, columns, entries)?;
+        Ok(if is_dense { Self::dense(&sparse.to_matrix()) } else { sparse })
+    }
+}

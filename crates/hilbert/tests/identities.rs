@@ -1,0 +1,171 @@
+//! Identities of Hilbert space theory, on seeded random inputs.
+
+use std::f64::consts::PI;
+
+use hilbert::nalgebra::DMatrix;
+use hilbert::{Basis, Covariance, Error, Family, Grid, Operator, Space, even_points};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+fn bases() -> impl Strategy<Value = Basis> {
+    let family = prop::sample::select(vec![Family::Sine, Family::Cosine, Family::Fourier, Family::Legendre]);
+    (family, 1..40usize, 0.1..20.0)
+        .prop_map(|(family, modes, length)| Basis::new(family, modes, length).unwrap())
+}
+
+fn matrices(rows: usize, columns: usize) -> impl Strategy<Value = DMatrix<f64>> {
+    vec(-1.0..1.0, rows * columns).prop_map(move |values| DMatrix::from_vec(rows, columns, values))
+}
+
+fn dot(x: &[f64], y: &[f64]) -> f64 {
+    x.iter().zip(y).map(|(x, y)| x * y).sum()
+}
+
+fn gap(x: &[f64], y: &[f64]) -> f64 {
+    assert_eq!(x.len(), y.len());
+    x.iter().zip(y).map(|(x, y)| (x - y).powi(2)).sum::<f64>().sqrt()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn parseval(basis in bases(), x in vec(-1.0..1.0, 40)) {
+        let (x, grid) = (&x[..basis.modes()], basis.gauss_grid(2, &[], 0));
+        let values = basis.synthesis(&grid, false).unwrap().apply(x).unwrap();
+        let integral: f64 = values.iter().zip(grid.weights()).map(|(v, w)| w * v * v).sum();
+        prop_assert!((integral - dot(x, x)).abs() < 1e-10);
+        prop_assert!(gap(&basis.analyse(&grid, &values), x) < 1e-10);
+    }
+
+    #[test]
+    fn an_even_grid_gives_back_the_coefficients(basis in bases(), x in vec(-1.0..1.0, 40), extra in 0..50usize) {
+        let (x, count) = (&x[..basis.modes()], 200 + extra);
+        let values = basis.values_at(&even_points(basis.length(), count)).unwrap().apply(x).unwrap();
+        prop_assert!(gap(&basis.from_even_grid(count).unwrap().apply(&values).unwrap(), x) < 1e-9);
+    }
+
+    #[test]
+    fn slopes_are_limits_of_differences(basis in bases(), x in vec(-1.0..1.0, 40), share in 0.1..0.9) {
+        let (x, s, d) = (&x[..basis.modes()], share * basis.length(), 1e-6 * basis.length());
+        let ends = basis.values_at(&[s - d, s + d]).unwrap().apply(x).unwrap();
+        let slope = basis.slopes_at(&[s]).unwrap().apply(x).unwrap()[0];
+        prop_assert!(((ends[1] - ends[0]) / (2.0 * d) - slope).abs() < 1e-5 * (1.0 + slope.abs()));
+    }
+
+    #[test]
+    fn adjoints_move_across_the_inner_product(a in matrices(5, 7), x in vec(-1.0..1.0, 7), y in vec(-1.0..1.0, 5)) {
+        let dense = Operator::dense(&a);
+        for operator in [Operator::sparse(5, 7, dense.entries()).unwrap(), dense] {
+            let (left, right) = (dot(&operator.apply_batch(&x).unwrap(), &y), dot(&x, &operator.adjoint().apply(&y).unwrap()));
+            prop_assert!((left - right).abs() < 1e-12);
+        }
+    }
+
+    #[test]
+    fn the_trace_is_cyclic(a in matrices(4, 6), b in matrices(6, 4)) {
+        let (a, b) = (Operator::sparse(4, 6, Operator::dense(&a).entries()).unwrap(), Operator::dense(&b));
+        prop_assert!((a.compose(&b).unwrap().trace().unwrap() - b.compose(&a).unwrap().trace().unwrap()).abs() < 1e-12);
+        prop_assert!((a.adjoint().compose(&a).unwrap().trace().unwrap() - a.hilbert_schmidt_norm().powi(2)).abs() < 1e-12);
+    }
+
+    #[test]
+    fn hilbert_schmidt_operators_are_an_ideal(a in matrices(4, 5), t in matrices(5, 6), b in matrices(6, 3)) {
+        let [a, t, b] = [a, t, b].map(|matrix| Operator::dense(&matrix));
+        let product = a.compose(&t).unwrap().compose(&b).unwrap();
+        prop_assert!(product.hilbert_schmidt_norm() <= a.norm() * t.hilbert_schmidt_norm() * b.norm() + 1e-12);
+    }
+
+    #[test]
+    fn trace_and_norm_do_not_depend_on_the_basis(t in matrices(6, 6), any in matrices(6, 6)) {
+        let q = any.qr().q();
+        let (turned, t) = (Operator::dense(&(q.transpose() * &t * q)), Operator::dense(&t));
+        prop_assert!((turned.trace().unwrap() - t.trace().unwrap()).abs() < 1e-12);
+        prop_assert!((turned.hilbert_schmidt_norm() - t.hilbert_schmidt_norm()).abs() < 1e-12);
+    }
+
+    #[test]
+    fn the_root_is_an_isometry_onto_v0(a in matrices(5, 9), z in vec(-1.0..1.0, 5)) {
+        let q = Covariance::from_matrix(&(&a * a.transpose())).unwrap();
+        prop_assert!((q.norm_in_v0(&q.root().apply(&z).unwrap()).unwrap() - dot(&z, &z).sqrt()).abs() < 1e-9);
+        prop_assert!((q.operator().unwrap().to_matrix() - &a * a.transpose()).amax() < 1e-10);
+        prop_assert!((q.hilbert_schmidt_norm(&Operator::identity(5)).unwrap().powi(2) - q.trace()).abs() < 1e-10);
+    }
+}
+
+#[test]
+fn fast_transforms_equal_their_matrices() {
+    for family in [Family::Sine, Family::Cosine, Family::Fourier] {
+        let (basis, grid) = (Basis::new(family, 256, 2.0).unwrap(), Grid::midpoint(2.0, 384));
+        for derivative in [false, true] {
+            let fast = basis.synthesis(&grid, derivative).unwrap();
+            let plain =
+                if derivative { basis.slopes_at(grid.points()) } else { basis.values_at(grid.points()) }
+                    .unwrap();
+            assert!(fast.cost() < plain.cost());
+            for (fast, plain) in [(fast.adjoint(), plain.adjoint()), (fast, plain)] {
+                let x: Vec<_> = (0..70 * fast.columns()).map(|k| (k as f64).sin()).collect();
+                assert!(gap(&fast.apply_batch(&x).unwrap(), &plain.apply_batch(&x).unwrap()) < 1e-6);
+            }
+        }
+    }
+}
+
+#[test]
+fn fejers_rule_integrates_sines() {
+    for j in 1..20 {
+        let truth = if j % 2 == 1 { 6.0 / (PI * f64::from(j)) } else { 0.0 };
+        assert!(
+            (Grid::fejer(3.0, 20).integrate(|s| (PI * f64::from(j) * s / 3.0).sin()) - truth).abs() < 1e-13
+        );
+    }
+}
+
+#[test]
+fn the_legendre_laplacian_has_the_neumann_spectrum() {
+    let minus = -Basis::legendre(20).unwrap().laplacian().unwrap().to_matrix();
+    let spectrum = Covariance::from_matrix(&minus).unwrap();
+    for (k, value) in spectrum.eigenvalues().iter().rev().take(5).enumerate() {
+        assert!((value - (PI * k as f64).powi(2)).abs() < 1e-6);
+    }
+}
+
+#[test]
+fn derivatives_are_projected_slopes() {
+    for basis in [Basis::fourier(9).unwrap(), Basis::legendre(30).unwrap()] {
+        let slope =
+            basis.derivative().unwrap().apply(&basis.project(|s| (4.0 * PI * s + 1.0).sin())).unwrap();
+        assert!(gap(&slope, &basis.project(|s| 4.0 * PI * (4.0 * PI * s + 1.0).cos())) < 1e-6);
+    }
+}
+
+#[test]
+fn brownian_motion_has_its_known_expansion() {
+    let q = Covariance::from_kernel(&Basis::legendre(32).unwrap(), f64::min).unwrap();
+    for (k, value) in q.eigenvalues()[..8].iter().enumerate() {
+        assert!((value * (PI * (k as f64 + 0.5)).powi(2) - 1.0).abs() < 1e-5, "mode {k}");
+    }
+    assert!(q.looks_summable());
+    assert!(!Covariance::diagonal(&Basis::sine(32).unwrap(), |k| 1.0 / k).unwrap().looks_summable());
+}
+
+#[test]
+fn the_energy_norm_is_the_waves_energy() {
+    let basis = Basis::sine(4).unwrap();
+    let state = [basis.project(|s| (PI * s).sin()), basis.project(|s| 2.0 * (2.0 * PI * s).sin())].concat();
+    assert!(
+        (Space::energy(&basis, 3.0).unwrap().norm(&state).unwrap().powi(2) - (4.5 * PI * PI + 2.0)).abs()
+            < 1e-10
+    );
+}
+
+#[test]
+fn bad_input_is_refused() {
+    let basis = Basis::sine(8).unwrap();
+    assert_eq!(Basis::sine(0), Err(Error::Modes(0)));
+    assert!(matches!(Covariance::diagonal(&basis, |k| 1.0 - k / 4.0), Err(Error::Variance { mode: 5, .. })));
+    assert!(matches!(Covariance::from_kernel(&basis, |s, r| (s - r).abs()), Err(Error::NotCovariance(_))));
+    assert!(matches!(basis.values_at(&[1.5]), Err(Error::Point { .. })));
+    assert!(matches!(Operator::identity(3).apply(&[1.0]), Err(Error::Size { .. })));
+}

@@ -1,0 +1,1 @@
+//! Q-Wiener processes, semigroups and SPDEs with their steppers.

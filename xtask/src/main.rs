@@ -1,0 +1,2 @@
+//! Checks, convergence studies and benchmarks.
+fn main() {}
