@@ -1,0 +1,50 @@
+#!/usr/bin/env python3
+"""Time to equal accuracy, side by side. Takes about five minutes; leave the machine idle.
+
+Each rival runs once. `dbdp` then runs at ever smaller tolerances until the medians of three
+seeds match the rival's errors in both u and z. Its time is the whole process. The rival's
+leaves out start-up and compilation. Exits 1 if a ratio is below its goal.
+"""
+
+import sys
+from statistics import median
+
+import baseline_jax
+import prototype_jax
+from score import QUARTERS, score_named
+
+TOLERANCES = [3e-2, 2e-2, 1.4e-2, 1e-2, 7e-3, 5e-3, 3e-3, 2e-3, 1.4e-3, 1e-3, 7e-4, 5e-4, 3e-4, 2e-4, 1e-4]
+# The rival, its arguments, and how many times faster we must be.
+RACES = [
+    (baseline_jax, "heat-control --steps 80 --iterations 600", 100),
+    (baseline_jax, "two-wells --steps 40 --iterations 1200", 100),
+    (prototype_jax, "two-wells", 2),
+    (prototype_jax, "two-wells --steps 32 --samples 65536 --batch 512 --chaos 7 --skip 32", 2),
+]
+
+
+def seconds_to_match(problem: str, rival: dict[str, float]) -> float:
+    for tolerance in TOLERANCES:
+        runs = [
+            score_named(problem, ["--tolerance", str(tolerance), "--seed", str(seed)], QUARTERS)
+            for seed in range(3)
+        ]
+        u, z, seconds = (median(run[key] for run in runs) for key in ("u", "z", "seconds"))
+        if u <= rival["u"] and z <= rival["z"]:
+            return seconds
+        if seconds > rival["seconds"]:
+            break
+    return float("inf")
+
+
+if __name__ == "__main__":
+    ratios = []
+    for program, arguments, goal in RACES:
+        options = program.options(arguments.split())
+        rival = program.solve(options)
+        ours = seconds_to_match(options.problem, rival)
+        ratios.append((rival["seconds"] / ours, goal))
+        result = f"u {rival['u']:.1e}, z {rival['z']:.1e} in {rival['seconds']:.1f} s"
+        print(f"{program.__name__} {arguments}: {result}; dbdp {ours:.2f} s", flush=True)
+    print("times faster:", ", ".join(f"{ratio:.1f} (goal {goal})" for ratio, goal in ratios))
+    sys.exit(any(ratio < goal for ratio, goal in ratios))
