@@ -1,2 +1,19 @@
-//! Checks, convergence studies and benchmarks.
-fn main() {}
+//! The project's own tools: `cargo xtask --help` lists them.
+
+mod stack;
+mod workspace;
+
+use clap::Parser;
+
+/// Checks, convergence studies and benchmarks
+#[derive(Parser)]
+enum Task {
+    /// Check that each crate depends only on those before it in the stack
+    CheckStack,
+}
+
+fn main() -> anyhow::Result<()> {
+    match Task::parse() {
+        Task::CheckStack => stack::run(),
+    }
+}
