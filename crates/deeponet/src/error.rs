@@ -33,6 +33,51 @@ pub enum Error {
         /// What to do.
         remedy: &'static str,
     },
+    /// A number is outside its range.
+    #[error("{what} is {value}; make it {needed}")]
+    Setting {
+        /// What the number is for.
+        what: &'static str,
+        /// The number.
+        value: f64,
+        /// Its range.
+        needed: &'static str,
+    },
+    /// The radii of a clipping map are in the wrong order, too close or out of range.
+    #[error(
+        "f32 cannot clip {dimension} coordinates between the radii {inner} and {outer}; \
+         keep 1e-15 ≤ inner < outer ≤ 1e15, and move them further apart"
+    )]
+    Radii {
+        /// d.
+        dimension: usize,
+        /// R₁.
+        inner: f64,
+        /// R₂.
+        outer: f64,
+    },
+    /// An accuracy that `f32` cannot give.
+    #[error("ε = {epsilon:e} is below the rounding error of f32; ask for at least {rounding:e}")]
+    Rounding {
+        /// The accuracy asked for.
+        epsilon: f64,
+        /// The best that can be promised.
+        rounding: f64,
+    },
+    /// Two networks to be joined have different activations.
+    #[error("one network uses {0:?} and the other {1:?}; give both one activation (clipping needs Relu)")]
+    Activations(crate::Activation, crate::Activation),
+    /// tanh cannot pass a value through unchanged.
+    #[error("tanh(x) − tanh(−x) is not x; use `compose`, which merges the two affine maps")]
+    NoIdentity,
+    /// Too few samples.
+    #[error("there are {found} samples; give at least {needed}")]
+    Samples {
+        /// The number given.
+        found: usize,
+        /// The least number.
+        needed: usize,
+    },
     /// A file cannot be read or written.
     #[error("cannot use {path}: {source}; check the path and its permissions")]
     Io {
@@ -57,6 +102,11 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 pub(crate) fn check_size(what: &'static str, found: usize, expected: usize) -> Result<()> {
     if found == expected { Ok(()) } else { Err(Error::Size { what, found, expected }) }
+}
+
+pub(crate) fn check_positive(what: &'static str, value: f64) -> Result<()> {
+    let is_fine = value > 0.0 && value.is_finite();
+    if is_fine { Ok(()) } else { Err(Error::Setting { what, value, needed: "positive and finite" }) }
 }
 
 pub(crate) fn check_finite<T: hilbert::Real>(

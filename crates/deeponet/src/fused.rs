@@ -6,7 +6,7 @@ use hilbert::kernel::{View, flat, flat_mut};
 use hilbert::{Block, Row, tree_sum, vectorised};
 
 use crate::network::parameter_count;
-use crate::{Activation, Network, Pool, Result};
+use crate::{Activation, Clipping, Network, Pool, Result};
 
 /// A copy of a [`Network`] that is fast to evaluate and to train on the CPU.
 ///
@@ -39,6 +39,7 @@ pub struct Fused {
     sizes: Vec<usize>,
     activation: Activation,
     parameters: Vec<f32>,
+    clipping: Option<Clipping>,
     workspaces: Pool<Workspace>,
     gradients: Pool<Vec<f32>>,
 }
@@ -48,6 +49,8 @@ pub struct Fused {
 pub struct Workspace {
     /// What each affine map is given, and then the output.
     values: Vec<Block>,
+    /// The output after clipping.
+    clipped: Block,
     /// σ′ in each hidden layer.
     slopes: Vec<Block>,
     /// The cotangents after and before the layer being differentiated.
@@ -69,12 +72,35 @@ impl Fused {
             sizes: network.sizes(),
             activation: network.activation(),
             parameters: network.parameters()?,
+            clipping: None,
             workspaces: Pool::default(),
             gradients: Pool::default(),
         })
     }
 
-    /// The network with the present weights. It is an error if training has made one NaN or infinite.
+    /// Follows the network by the fixed [`Clipping`] map for these radii, as Theorem 5.14 does.
+    /// Values and gradients are those of [`clipped_network`](Self::clipped_network), at almost no
+    /// cost while the outputs stay in the inner ball.
+    pub fn with_clipping(self, inner_radius: f64, outer_radius: f64) -> Result<Self> {
+        let clipping = Clipping::new(self.sizes[self.depth()], inner_radius, outer_radius)?;
+        Ok(Self { clipping: Some(clipping), ..self })
+    }
+
+    /// The clipping map, if there is one.
+    pub fn clipping(&self) -> Option<Clipping> {
+        self.clipping
+    }
+
+    /// The ReLU [`network`](Self::network) followed by the five layers of its clipping map, if it has one.
+    pub fn clipped_network(&self) -> Result<Network> {
+        match self.clipping {
+            Some(clipping) => clipping.weights()?.compose_through_identity(&self.network()?),
+            None => self.network(),
+        }
+    }
+
+    /// The network with the present weights, without the clipping map. It is an error if training
+    /// has made a weight NaN or infinite.
     pub fn network(&self) -> Result<Network> {
         Network::from_parameters(&self.sizes, &self.parameters, self.activation)
     }
@@ -115,7 +141,7 @@ impl Fused {
     /// If `input` does not have l_0 rows.
     pub fn evaluate<'a>(&self, input: &[Row], workspace: &'a mut Workspace) -> &'a [Row] {
         assert_eq!(input.len(), self.sizes[0], "the input needs one row for each input of the network");
-        let Workspace { values, slopes, .. } = workspace;
+        let Workspace { values, slopes, clipped, .. } = workspace;
         resize(values, &self.sizes);
         resize(slopes, &self.sizes[1..self.depth()]);
         values[0].copy_from_slice(input);
@@ -127,7 +153,9 @@ impl Fused {
                 None => vectorised!(add_bias(b, &mut after[0])),
             }
         }
-        &values[self.depth()]
+        let Some(clipping) = &self.clipping else { return &values[self.depth()] };
+        clipping.on_block(&values[self.depth()], clipped);
+        clipped
     }
 
     /// The sum of `task(block, pass)` over `0..blocks`, and its gradient in θ, on all threads.
@@ -172,12 +200,15 @@ impl Pass<'_> {
     /// # Panics
     /// If `cotangent` does not have l_L rows. Call [`forward`](Self::forward) first.
     pub fn backward(&mut self, cotangent: &[Row]) {
-        let Workspace { values, slopes, cotangents: [after, before] } = self.workspace;
+        let Workspace { values, slopes, cotangents: [after, before], .. } = self.workspace;
         assert_eq!(Some(cotangent.len()), values.last().map(Vec::len), "the cotangent must match the output");
         let widest = self.fused.sizes.iter().fold(0, |most, &size| size.max(most));
         after.resize(widest, Row::ZERO);
         before.resize(widest, Row::ZERO);
         after[..cotangent.len()].copy_from_slice(cotangent);
+        if let Some(clipping) = &self.fused.clipping {
+            clipping.pull_back(&values[self.fused.depth()], &mut after[..cotangent.len()]);
+        }
         for i in (0..self.fused.depth()).rev() {
             let ((w, b), delta) = (self.fused.places(i), &after[..self.fused.sizes[i + 1]]);
             View::of(delta).add_times(View::of(&values[i]).t(), &mut self.gradient[w]);

@@ -1,5 +1,8 @@
 //! The crate against truth from outside it: candle's autograd, direct evaluation and closed forms.
 
+mod calculus;
+mod clipping;
 mod files;
 mod kernel;
+mod operators;
 mod support;
