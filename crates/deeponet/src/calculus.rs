@@ -1,4 +1,5 @@
 //! Making networks from networks, and bounding them (section 5.1).
+#![expect(clippy::toplevel_ref_arg, reason = "nalgebra's `stack!` expands to it")]
 
 use hilbert::nalgebra::{self, DMatrix, DVector, stack};
 
