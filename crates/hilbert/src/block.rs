@@ -46,9 +46,8 @@ impl<T: Real> Row<T> {
             *sum = (self[i] + self[i + 16]) + (self[i + 32] + self[i + 48]);
         }
         for width in [8, 4, 2, 1] {
-            for i in 0..width {
-                part[i] = part[i] + part[i + width];
-            }
+            let (low, high) = part.split_at_mut(width);
+            low.iter_mut().zip(high).for_each(|(sum, term)| *sum += *term);
         }
         part[0]
     }

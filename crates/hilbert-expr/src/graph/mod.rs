@@ -1,0 +1,14 @@
+//! Graphs of vector operations: what is differentiated and run.
+//!
+//! This layer is for the crates built on this one. It panics on widths that do not agree, which
+//! the typed [`Term`](crate::Term) layer rules out for anything that a user writes.
+
+mod derivative;
+mod expr;
+mod function;
+mod program;
+mod run;
+
+pub use expr::{BlockMap, Expr};
+pub use function::Function;
+pub use program::Program;

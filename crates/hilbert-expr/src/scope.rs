@@ -1,0 +1,252 @@
+//! Turns terms into graphs: the Galerkin projection of what the user wrote.
+
+use std::cell::RefCell;
+
+use hilbert::{Basis, Family, Grid, Operator};
+use rustc_hash::FxHashMap;
+
+use crate::error::meaning;
+use crate::term::Form;
+use crate::{Binary, Expr, Kind, Result, Term, Variable};
+
+/// A basis, and the graph that stands for each variable that terms may use.
+///
+/// Bind the coefficient variables, such as [`Variable::Xk`]; their fields follow.
+pub struct Scope {
+    pub(crate) basis: Basis,
+    bound: Vec<(Variable, Expr)>,
+    /// Each entry keeps its term alive, so that no other takes its address.
+    lowered: RefCell<FxHashMap<usize, (Term, Expr)>>,
+    syntheses: RefCell<Vec<(Grid, bool, Operator)>>,
+}
+
+/// Where a field is sampled.
+#[derive(Clone, Copy)]
+pub(crate) enum Sites<'a> {
+    Grid(&'a Grid),
+    Points(&'a [f64]),
+}
+
+impl Sites<'_> {
+    fn points(&self) -> &[f64] {
+        match self {
+            Self::Grid(grid) => grid.points(),
+            Self::Points(points) => points,
+        }
+    }
+}
+
+impl Scope {
+    /// A scope in which only `modes`, `k` and `s` have a meaning.
+    pub fn new(basis: &Basis) -> Self {
+        let k: Vec<_> = (1..=basis.modes()).map(|k| k as f64).collect();
+        let bound = vec![(Variable::Modes, (basis.modes() as f64).into()), (Variable::K, Expr::constant(&k))];
+        Self { basis: *basis, bound, lowered: RefCell::default(), syntheses: RefCell::default() }
+    }
+
+    /// The same scope with one more variable bound.
+    pub fn with(mut self, variable: Variable, value: impl Into<Expr>) -> Self {
+        self.bound.insert(0, (variable, value.into()));
+        self.lowered.get_mut().clear();
+        self
+    }
+
+    fn variable(&self, variable: Variable) -> Result<Expr> {
+        let source = match variable {
+            Variable::X | Variable::Dx => Variable::Xk,
+            Variable::V => Variable::Vk,
+            Variable::W => Variable::Wk,
+            other => other,
+        };
+        match self.bound.iter().find(|(name, _)| *name == source) {
+            Some((_, value)) => Ok(value.clone()),
+            None => meaning(format!("`{}` has no meaning here; {}", variable.name(), variable.home())),
+        }
+    }
+
+    /// The graph of a scalar term.
+    pub fn scalar(&self, term: &Term) -> Result<Expr> {
+        match term.kind()? {
+            Kind::Scalar => self.lower(term),
+            Kind::Field => meaning(
+                "this is a field (a function of s), where one number is needed; write integral(...) or at(..., point)",
+            ),
+            Kind::Sequence => meaning(
+                "this is a sequence (indexed by k), where one number is needed; write sum(...), mean(...) or an element such as xk[1]",
+            ),
+        }
+    }
+
+    /// The value of a scalar term that depends on nothing but constants.
+    pub fn number(&self, term: &Term) -> Result<f64> {
+        match self.scalar(term)?.as_constant() {
+            Some(values) => Ok(values[0]),
+            None => meaning("a fixed number is needed here, and this varies"),
+        }
+    }
+
+    /// One number for each mode. A scalar is repeated.
+    pub fn sequence(&self, term: &Term) -> Result<Expr> {
+        if term.kind()? == Kind::Field {
+            return meaning(
+                "this is a field (a function of s), where a sequence is needed; write it in terms of k",
+            );
+        }
+        let (values, modes) = (self.lower(term)?, self.basis.modes());
+        if values.width() != modes && term.0.kind == Kind::Sequence {
+            return meaning(format!(
+                "this sequence has {} elements, and there are {modes} modes",
+                values.width()
+            ));
+        }
+        Ok(values.repeat(modes))
+    }
+
+    /// The coefficients of a state: a field is projected, a sequence is taken as it is, and a
+    /// scalar is the constant function (in the Euclidean basis, every coordinate).
+    pub fn state(&self, term: &Term) -> Result<Expr> {
+        match (term.kind()?, self.basis.family()) {
+            (Kind::Sequence, _) | (Kind::Scalar, Family::Euclidean) => self.sequence(term),
+            _ => self.needs_domain().and_then(|()| self.project(term)),
+        }
+    }
+
+    /// The values of a field at some points.
+    pub fn values(&self, term: &Term, points: &[f64]) -> Result<Expr> {
+        if term.kind()? == Kind::Sequence {
+            return meaning(
+                "this is a sequence (indexed by k), where a field is needed; write it in terms of s",
+            );
+        }
+        self.sample(term, Sites::Points(points))
+    }
+
+    fn needs_domain(&self) -> Result<()> {
+        match self.basis.family() {
+            Family::Euclidean => meaning(
+                "the euclidean basis has no functions of s; write xk and k for x and s, and sum(...) for integral(...)",
+            ),
+            _ => Ok(()),
+        }
+    }
+
+    /// A scalar or a sequence.
+    fn lower(&self, term: &Term) -> Result<Expr> {
+        if let Some((_, known)) = self.lowered.borrow().get(&term.id()) {
+            return Ok(known.clone());
+        }
+        let args = &term.0.args;
+        let value = match &term.0.form {
+            Form::Unary(f) => self.lower(&args[0])?.unary(*f),
+            Form::Binary(f) => combine(*f, &self.lower(&args[0])?, &self.lower(&args[1])?)?,
+            _ => self.lower_leaf(term)?,
+        };
+        self.lowered.borrow_mut().insert(term.id(), (term.clone(), value.clone()));
+        Ok(value)
+    }
+
+    /// Kept apart so that the frames of [`lower`](Self::lower), which recurses deeply, stay small.
+    #[inline(never)]
+    fn lower_leaf(&self, term: &Term) -> Result<Expr> {
+        let args = &term.0.args;
+        let elements =
+            || if args[0].0.kind == Kind::Scalar { self.sequence(&args[0]) } else { self.lower(&args[0]) };
+        let coefficients =
+            || if args[0].0.kind == Kind::Sequence { self.lower(&args[0]) } else { self.state(&args[0]) };
+        Ok(match &term.0.form {
+            Form::Number(value) => (*value).into(),
+            Form::Variable(variable) => self.variable(*variable)?,
+            Form::List(values) if values.is_empty() => return meaning("a list needs at least one number"),
+            Form::List(values) => Expr::constant(values),
+            Form::Integral => self.needs_domain().and_then(|()| self.integrate(&args[0]))?,
+            Form::At => {
+                self.needs_domain().and_then(|()| self.values(&args[0], &[self.number(&args[1])?]))?
+            }
+            Form::Sum => elements()?.sum(),
+            Form::Mean => elements().map(|values| values.sum() / values.width() as f64)?,
+            Form::Element => {
+                let (values, k) = (elements()?, self.number(&args[1])?);
+                if k.fract() != 0.0 || !(1.0..=values.width() as f64).contains(&k) {
+                    return meaning(format!(
+                        "there is no element {k}; elements count from 1 to {}",
+                        values.width()
+                    ));
+                }
+                values.select([k as usize - 1])
+            }
+            Form::Coefficients => self.state(&args[0])?,
+            Form::Apply(operator) => match coefficients()? {
+                x if x.width() == operator.columns() && operator.rows() > 0 => x.apply(operator),
+                x => return meaning(format!("{operator:?} cannot act on {} coefficients", x.width())),
+            },
+            Form::Map(map) => coefficients()?.map(map.clone()),
+            Form::Unary(_) | Form::Binary(_) | Form::Invalid(_) => {
+                return term.kind().and_then(|_| self.lower(term));
+            }
+        })
+    }
+
+    /// The values of a field or a scalar at each site.
+    pub(crate) fn sample(&self, term: &Term, sites: Sites) -> Result<Expr> {
+        Ok(self.sample_shared(term, sites, &mut FxHashMap::default())?.repeat(sites.points().len()))
+    }
+
+    fn sample_shared(&self, term: &Term, sites: Sites, known: &mut FxHashMap<usize, Expr>) -> Result<Expr> {
+        if let Some(values) = known.get(&term.id()) {
+            return Ok(values.clone());
+        }
+        let args = &term.0.args;
+        let values = match term.0.form {
+            Form::Unary(f) if term.0.kind == Kind::Field => {
+                self.sample_shared(&args[0], sites, known)?.unary(f)
+            }
+            Form::Binary(f) if term.0.kind == Kind::Field => combine(
+                f,
+                &self.sample_shared(&args[0], sites, known)?,
+                &self.sample_shared(&args[1], sites, known)?,
+            )?,
+            Form::Variable(Variable::S) => Expr::constant(sites.points()),
+            Form::Variable(field @ (Variable::X | Variable::Dx | Variable::V | Variable::W)) => {
+                self.variable(field)?.apply(&self.synthesis(sites, field == Variable::Dx)?)
+            }
+            _ => self.lower(term)?,
+        };
+        known.insert(term.id(), values.clone());
+        Ok(values)
+    }
+
+    /// One operator for each grid, so that a program transforms a state once.
+    pub(crate) fn synthesis(&self, sites: Sites, derivative: bool) -> Result<Operator> {
+        let grid = match sites {
+            Sites::Points(points) if derivative => return Ok(self.basis.slopes_at(points)?),
+            Sites::Points(points) => return Ok(self.basis.values_at(points)?),
+            Sites::Grid(grid) => grid,
+        };
+        let mut known = self.syntheses.borrow_mut();
+        if let Some((_, _, operator)) =
+            known.iter().find(|entry| entry.0.points() == grid.points() && entry.1 == derivative)
+        {
+            return Ok(operator.clone());
+        }
+        let operator = self.basis.synthesis(grid, derivative)?;
+        known.push((grid.clone(), derivative, operator.clone()));
+        Ok(operator)
+    }
+
+    /// The coefficients of `x`, `v` or the noise.
+    pub(crate) fn coefficients_of(&self, term: &Term) -> Option<Result<Expr>> {
+        if let Form::Variable(field @ (Variable::X | Variable::V | Variable::W)) = term.0.form {
+            Some(self.variable(field))
+        } else {
+            None
+        }
+    }
+}
+
+fn combine(f: Binary, a: &Expr, b: &Expr) -> Result<Expr> {
+    if a.width() == b.width() || a.width().min(b.width()) == 1 {
+        Ok(a.binary(f, b))
+    } else {
+        meaning(format!("sequences of {} and {} elements cannot combine", a.width(), b.width()))
+    }
+}

@@ -1,0 +1,230 @@
+//! Formulas against direct quadrature, and their derivatives against finite differences.
+
+use std::f64::consts::PI;
+
+use hilbert::{Basis, Family, Grid, Row, block};
+use hilbert_expr::{BlockMap, Error, Expr, Function, Scope, Term, Variable, parse};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+fn term(text: &str) -> Term {
+    parse(text, &Default::default()).unwrap_or_else(|error| panic!("{text}: {error}"))
+}
+
+fn scalar(basis: &Basis, term: &Term) -> Function<1> {
+    Function::new([basis.modes()], |[x]| [Scope::new(basis).with(Variable::Xk, x).scalar(term).unwrap()])
+}
+
+fn bases() -> impl Strategy<Value = Basis> {
+    let family = prop::sample::select(vec![Family::Sine, Family::Cosine, Family::Fourier, Family::Legendre]);
+    (family, 2..10usize).prop_map(|(family, modes)| Basis::new(family, modes, 2.0).unwrap())
+}
+
+/// Random smooth scalar formulas of the state.
+fn formulas() -> impl Strategy<Value = String> {
+    let grow = |leaf: BoxedStrategy<String>| {
+        let shapes = prop::sample::select(vec![
+            "(A + B)",
+            "(A - B)",
+            "(A * B)",
+            "(A / (2 + B^2))",
+            "sin(A)",
+            "cos(A)",
+            "tanh(A)",
+            "exp(-A^2)",
+            "log(1 + A^2)",
+            "sqrt(1 + A^2)",
+            "(1 + A^2)^0.3",
+            "(2 + sin(A))^cos(B)",
+            "log(exp(A) + 2 * exp(B))",
+            "max(sin(A), -2)",
+            "min(3, cos(A))",
+            "abs(sin(A) - 2)",
+        ]);
+        leaf.prop_recursive(2, 8, 2, move |inner| {
+            (shapes.clone(), inner.clone(), inner)
+                .prop_map(|(shape, a, b)| shape.replace('A', &a).replace('B', &b))
+        })
+    };
+    let leaves = |names: &[&str]| {
+        prop::sample::select(names.iter().map(|name| name.to_string()).collect::<Vec<_>>()).boxed()
+    };
+    let (field, sequence) =
+        (grow(leaves(&["x", "s", "(dx / 20)", "0.7"])), grow(leaves(&["xk", "(k / 9)", "xk[2]"])));
+    grow(
+        prop_oneof![
+            field.clone().prop_map(|f| format!("integral({f})")),
+            field.prop_map(|f| format!("at({f}, 0.3)")),
+            sequence.prop_map(|a| format!("mean({a})"))
+        ]
+        .boxed(),
+    )
+}
+
+/// ∫f(s, x(s), x′(s)) ds on (0, 2) by brute force, with a cut at s = 0.6.
+fn direct(basis: &Basis, x: &[f64], f: impl Fn(f64, f64, f64) -> f64) -> f64 {
+    let grid = Grid::gauss(&[0.0, 0.6, 2.0], |_| 300);
+    let [values, slopes] =
+        [false, true].map(|derivative| basis.synthesis(&grid, derivative).unwrap().apply(x).unwrap());
+    (0..values.len()).map(|j| grid.weights()[j] * f(grid.points()[j], values[j], slopes[j])).sum()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 100, rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn first_and_second_derivatives_match_finite_differences(basis in bases(), text in formulas(), x in vec(-0.5..0.5, 10), v in vec(-1.0..1.0, 10)) {
+        let (n, f) = (basis.modes(), scalar(&basis, &term(&text)));
+        let program = Function::new([n, n], |[x, v]| {
+            let [value] = f.call([x]);
+            let slope = value.gradient(x).dot(v);
+            [slope.push_forward(x, v), slope, value]
+        }).compile();
+        let at = |step: f64| program.at([&(0..n).map(|k| x[k] + step * v[k]).collect::<Vec<_>>(), &v[..n]]).map(|output| output[0]);
+        let (here, up, down) = (at(0.0), at(1e-5), at(-1e-5));
+        for order in 0..2 {
+            let difference = (up[order + 1] - down[order + 1]) / 2e-5;
+            prop_assert!((here[order] - difference).abs() < 1e-5 * (1.0 + difference.abs()), "{text}: {} vs {difference}", here[order]);
+        }
+        let single = program.run([&block::repeated::<f32>(&x[..n]), &block::repeated(&v[..n])], &mut Vec::new())[2][0][7];
+        prop_assert!((f64::from(single) - here[2]).abs() < 1e-4 * (1.0 + here[2].abs()));
+    }
+
+    #[test]
+    fn polynomials_in_the_state_are_integrated_exactly(basis in bases(), x in vec(-1.0..1.0, 10)) {
+        type Case = (&'static str, fn(f64, f64, f64) -> f64);
+        let cases: [Case; 7] = [
+            ("x", |_, x, _| x),
+            ("x^3", |_, x, _| x.powi(3)),
+            ("x^4 - 2 * x^2 * dx", |_, x, dx| x.powi(4) - 2.0 * x * x * dx),
+            ("(x - 1)^2", |_, x, _| (x - 1.0).powi(2)),
+            ("(2 * x - step(s - 0.6)) * (s + x / 3)", |s, x, _| (2.0 * x - f64::from(s >= 0.6)) * (s + x / 3.0)),
+            ("step(0.6 - s) * exp(s) * x^2", |s, x, _| f64::from(s <= 0.6) * s.exp() * x * x),
+            ("exp(-900 * (s - 1)^2) * (x + 1)^3", |s, x, _| (-900.0 * (s - 1.0).powi(2)).exp() * (x + 1.0).powi(3)),
+        ];
+        let x = &x[..basis.modes()];
+        for (text, f) in cases {
+            let (ours, truth) = (scalar(&basis, &term(text).integral()).compile().at([x])[0][0], direct(&basis, x, f));
+            prop_assert!((ours - truth).abs() < 1e-8 * (1.0 + truth.abs()), "{text}: {ours} vs {truth}");
+        }
+    }
+
+    #[test]
+    fn products_are_projected_without_aliasing(basis in bases(), x in vec(-1.0..1.0, 10), y in vec(-1.0..1.0, 10)) {
+        let (x, y) = (&x[..basis.modes()], &y[..basis.modes()]);
+        let projected = Scope::new(&basis).with(Variable::Xk, Expr::constant(x)).state(&term("x^2 - x^3 - x * dx + 1")).unwrap();
+        let test = |s| basis.values_at(&[s]).unwrap().apply(y).unwrap()[0];
+        let truth = direct(&basis, x, |s, x, dx| (x * x - x.powi(3) - x * dx + 1.0) * test(s));
+        prop_assert!((projected.dot(&Expr::constant(y)).as_constant().unwrap()[0] - truth).abs() < 1e-8 * (1.0 + truth.abs()));
+    }
+
+    #[test]
+    fn saved_terms_compute_the_same(basis in bases(), text in formulas(), x in vec(-0.5..0.5, 10)) {
+        let copy: Term = serde_json::from_str(&serde_json::to_string(&term(&text)).unwrap()).unwrap();
+        let value = |term: &Term| scalar(&basis, term).compile().at([&x[..basis.modes()]]);
+        prop_assert_eq!(value(&copy), value(&term(&text)));
+    }
+
+    #[test]
+    fn no_text_makes_the_parser_panic(pieces in vec(prop::sample::select(vec![
+        "x", "xk", "s", "k", "dx", "zk", "1", "0", "1e999", "1e300", ".", "(", ")", "[", "]", ",", "^", "**", "-", "+", "/", "*", " ", "é", "−", "\n", "sum(", "integral(", "at(", "max(", "step(",
+    ]), 0..12), noise in ".{0,12}") {
+        let basis = Basis::sine(3).unwrap();
+        for text in [pieces.concat(), noise] {
+            match parse(&text, &Default::default()) {
+                Ok(term) => prop_assert!(Scope::new(&basis).with(Variable::Xk, Expr::input(3)).state(&term).map_or(true, |state| state.width() == 3)),
+                Err(error) => prop_assert!(matches!(error, Error::Syntax { span, .. } if text.get(span.clone()).is_some()), "{text}"),
+            }
+        }
+    }
+}
+
+#[test]
+fn operators_bind_as_in_mathematics() {
+    let scope = Scope::new(&Basis::sine(4).unwrap());
+    let cases = [
+        ("-2^2", -4.0),
+        ("2^3^2", 512.0),
+        ("2**-1", 0.5),
+        ("8 / 4 / 2", 1.0),
+        ("1 - 2 - 3", -4.0),
+        ("2 * -3^2 + 1e1", -8.0),
+        ("sum((-1)^k * k)", 2.0),
+        ("k[modes]", 4.0),
+    ];
+    for (text, value) in cases {
+        assert_eq!(scope.number(&term(text)), Ok(value), "{text}");
+    }
+}
+
+#[test]
+fn a_start_with_a_jump_is_projected_exactly() {
+    let basis = Basis::new(Family::Cosine, 400, 20.0).unwrap();
+    let state = Scope::new(&basis).state(&term("step(s - 5) * step(15 - s)")).unwrap();
+    for (k, ours) in state.as_constant().unwrap().iter().enumerate().skip(1) {
+        let w = PI * k as f64 / 20.0;
+        assert!((ours - 0.1f64.sqrt() * ((15.0 * w).sin() - (5.0 * w).sin()) / w).abs() < 1e-10);
+    }
+}
+
+#[test]
+fn mistakes_are_placed_and_explained() {
+    let deep = "(".repeat(5000);
+    let cases = [
+        ("1 + x * k", "x * k", "integral"),
+        ("2 x", "x", "*"),
+        ("sum(z^2)", "z", "zk"),
+        ("integal(x)", "integal", "integral"),
+        ("0,5", ",", "point"),
+        (&deep, "(", "nested"),
+    ];
+    for (text, place, remedy) in cases {
+        let Err(Error::Syntax { span, message }) = parse(text, &Default::default()) else {
+            panic!("{text} parsed")
+        };
+        assert!(&text[span] == place && message.contains(remedy), "{text}: {message}");
+    }
+}
+
+#[test]
+fn the_deepest_term_fits_on_a_threads_stack() {
+    let basis = Basis::sine(2).unwrap();
+    let chain = (3..hilbert_expr::MAX_DEPTH / 2).fold(Term::state(&basis), |term, _| (term + 0.0).tanh());
+    assert!(scalar(&basis, &chain.integral()).compile().at([&[1.0, 0.0]])[0][0] > 0.0);
+    assert!((0..9).fold(chain, |term, _| term.sin()).kind().is_err());
+}
+
+#[test]
+fn a_logarithm_of_tiny_exponentials_stays_finite() {
+    let program =
+        scalar(&Basis::euclidean(2).unwrap(), &term("log(exp(-500 * xk[1]) + exp(-500 * xk[2]))")).compile();
+    assert!(
+        (program.run([&block::repeated::<f32>(&[1.0, 1.0])], &mut Vec::new())[0][0][0] - (2f32.ln() - 500.0))
+            .abs()
+            < 1e-3
+    );
+}
+
+#[derive(Debug)]
+struct Cube;
+
+impl BlockMap for Cube {
+    fn output(&self, _: usize) -> usize {
+        1
+    }
+    fn evaluate(&self, x: &[Row<f64>], out: &mut [Row<f64>]) {
+        out[0] = Row::from_fn(|i| x[0][i].powi(3));
+    }
+    fn pull_back(&self, x: &[Row<f64>], cotangent: &[Row<f64>], out: &mut [Row<f64>]) {
+        out[0] = Row::from_fn(|i| 3.0 * x[0][i].powi(2) * cotangent[0][i]);
+    }
+}
+
+#[test]
+fn a_map_given_by_code_has_two_derivatives() {
+    let basis = Basis::euclidean(1).unwrap();
+    let f = scalar(&basis, &Term::state(&basis).map(Cube).sum().powi(2));
+    let program = Function::new([1], |[x]| f.call([x]).map(|value| value.gradient(x).gradient(x))).compile();
+    assert!((program.at([&[2.0]])[0][0] / 480.0 - 1.0).abs() < 1e-4);
+}
