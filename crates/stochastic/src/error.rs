@@ -1,0 +1,73 @@
+/// What can be wrong with an SPDE or its simulation.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    /// A term has no meaning where it stands.
+    #[error("in the {part}: {source}")]
+    Term {
+        /// `drift`, `diffusion` or `size`.
+        part: &'static str,
+        /// What is wrong with it.
+        source: hilbert_expr::Error,
+    },
+    /// A number is out of its range.
+    #[error("{name} is {value}; it must be {range}")]
+    Range {
+        /// The number's name.
+        name: &'static str,
+        /// Its value.
+        value: f64,
+        /// What it may be.
+        range: &'static str,
+    },
+    /// The generator does not act on this basis.
+    #[error("the {generator} generator needs {needs}")]
+    Generator {
+        /// The generator's name.
+        generator: &'static str,
+        /// The bases that it acts on.
+        needs: &'static str,
+    },
+    /// Strong Euler would amplify a mode that the equation does not.
+    #[error(
+        "strong Euler is unstable: the step {step:.3e} is above its limit {limit:.3e} for this generator; \
+         use mild Euler or the default scheme, or a step below the limit"
+    )]
+    Unstable {
+        /// The step.
+        step: f64,
+        /// The largest stable step.
+        limit: f64,
+    },
+    /// The exact step was asked of an equation that has none.
+    #[error(
+        "the exact step needs a constant drift, a constant diffusion and no jumps; use the default scheme"
+    )]
+    NotLinear,
+    /// A path stopped being finite.
+    #[error(
+        "a path is NaN or infinite at t = {time}; check the drift and the diffusion there, or take more steps"
+    )]
+    NotFinite {
+        /// The first time at which it is.
+        time: f64,
+    },
+    /// Sizes do not agree, or the basis cannot do what is asked.
+    #[error(transparent)]
+    Space(#[from] hilbert::Error),
+}
+
+/// The result of anything in this crate that can fail.
+pub type Result<T> = std::result::Result<T, Error>;
+
+pub(crate) fn check_range(
+    name: &'static str,
+    value: f64,
+    is_within: bool,
+    range: &'static str,
+) -> Result<()> {
+    if is_within && value.is_finite() { Ok(()) } else { Err(Error::Range { name, value, range }) }
+}
+
+pub(crate) fn check_size(what: &'static str, found: usize, expected: usize) -> Result<()> {
+    if found == expected { Ok(()) } else { Err(hilbert::Error::Size { what, found, expected }.into()) }
+}

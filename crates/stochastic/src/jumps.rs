@@ -1,0 +1,79 @@
+//! Compensated compound Poisson jumps, as in equation (6.22).
+
+use std::f64::consts::{PI, SQRT_2};
+use std::num::NonZeroUsize;
+
+use gauss_quad::GaussHermite;
+use hilbert_expr::{Expr, Function, Term, Variable};
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::error::check_range;
+
+/// Jumps that arrive at a constant rate. Their mean is taken out of the drift.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Jumps {
+    /// The mean number of jumps in unit time.
+    pub rate: f64,
+    /// The size, a state that may depend on time, the state and a standard normal mark.
+    pub size: Term,
+}
+
+impl Jumps {
+    /// Marks and weights for a mean over the standard normal law.
+    pub fn marks(&self) -> Vec<(f64, f64)> {
+        if !self.size.uses(&[Variable::Mark]) {
+            return vec![(0.0, 1.0)];
+        }
+        // Gauss's rule converges slowly across a kink.
+        if self.size.is_rough(&[Variable::Mark]) {
+            let marks = (-50..50).map(|j| (f64::from(j) + 0.5) / 10.0);
+            return marks.map(|mark| (mark, (-mark * mark / 2.0).exp() / (2.0 * PI).sqrt() / 10.0)).collect();
+        }
+        let rule = GaussHermite::new(NonZeroUsize::new(12).expect("12 is not zero"));
+        rule.iter().map(|&(node, weight)| (SQRT_2 * node, weight / PI.sqrt())).collect()
+    }
+}
+
+/// The jumps in one stretch of time, driven by standard normal numbers: one for how many there
+/// are, and a mark for each.
+pub(crate) struct Arrivals {
+    /// There are more than j jumps when the first number is above entry j.
+    thresholds: Vec<f64>,
+}
+
+impl Arrivals {
+    pub fn new(mean: f64) -> Result<Self> {
+        check_range(
+            "the mean number of jumps in half a time step",
+            mean,
+            mean <= 200.0,
+            "at most 200; take more steps",
+        )?;
+        let (mut thresholds, mut mass, mut tail) = (Vec::new(), (-mean).exp(), -(-mean).exp_m1());
+        while tail > 1e-6 * mean.min(1.0) {
+            thresholds.push(upper_quantile(tail));
+            mass *= mean / thresholds.len() as f64;
+            tail -= mass;
+        }
+        Ok(Self { thresholds })
+    }
+
+    pub fn width(&self) -> usize {
+        1 + self.thresholds.len()
+    }
+
+    /// The state after the jumps, which read `normals` from `offset` on.
+    pub fn apply(&self, size: &Function<3>, t: &Expr, x: &Expr, normals: &Expr, offset: usize) -> Expr {
+        let count = normals.select([offset]);
+        self.thresholds.iter().enumerate().fold(x.clone(), |x, (j, &threshold)| {
+            let [jump] = size.call([t, &x, &normals.select([offset + 1 + j])]);
+            x + (&count - threshold).step() * jump
+        })
+    }
+}
+
+/// The number that a standard normal exceeds with this probability.
+fn upper_quantile(probability: f64) -> f64 {
+    (1..50).fold(0.0, |x, j| x + (20.0 / 2f64.powi(j)).copysign(libm::erfc(x / SQRT_2) / 2.0 - probability))
+}

@@ -1,0 +1,132 @@
+//! One step of an SPDE, by each scheme.
+
+use hilbert::nalgebra::DMatrix;
+use hilbert::{Block, Covariance, Real, Row, check_dense};
+use hilbert_expr::{Expr, Function, Program};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{check_range, check_size};
+use crate::jumps::Arrivals;
+use crate::{Error, Model, Result};
+
+/// A way to take one step.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Scheme {
+    /// Exponential Runge-Kutta of weak order 2, stable for stiff generators and for drifts that
+    /// grow faster than linearly.
+    #[default]
+    SecondOrder,
+    /// X′ = S(h)(X + hF + BΔW), the Euler step of the mild form (1.3).
+    MildEuler,
+    /// X′ = X + h(AX + F) + BΔW, the paper's step. It needs h small beside the fastest mode.
+    StrongEuler,
+    /// The exact Gaussian step of an equation with constant drift and diffusion.
+    Exact,
+}
+
+impl Model {
+    /// The graph of (t, x, normals) ↦ the state at t + h.
+    ///
+    /// `normals` are independent and standard. Except in the exact step, the first
+    /// [`noise_modes`](Self::noise_modes) of them are Δβ_k / √h.
+    pub fn step(&self, scheme: Scheme, h: f64) -> Result<Function<3>> {
+        check_range("the time step", h, h > 0.0, "positive")?;
+        match scheme {
+            Scheme::SecondOrder => self.second_order_step(h),
+            Scheme::Exact => self.exact_step(h),
+            Scheme::MildEuler => {
+                let s = self.semigroup.at(h)?;
+                self.euler_step(h, |x, change| (x + change).apply(&s))
+            }
+            Scheme::StrongEuler => match self.semigroup.euler_limit() {
+                limit if h > limit => Err(Error::Unstable { step: h, limit }),
+                _ => self.euler_step(h, |x, change| x + h * x.apply(&self.generator) + change),
+            },
+        }
+    }
+
+    fn euler_step(&self, h: f64, finish: impl FnOnce(&Expr, Expr) -> Expr) -> Result<Function<3>> {
+        let m = self.noise_modes();
+        let arrivals = self.jumps.as_ref().map(|(rate, _)| Arrivals::new(rate * h)).transpose()?;
+        Ok(Function::new(
+            [1, self.dimension(), m + arrivals.as_ref().map_or(0, Arrivals::width)],
+            |[t, x, normals]| {
+                let change = h * &self.drift.call([t, x])[0]
+                    + h.sqrt() * &self.diffusion.call([t, x, &normals.select(0..m)])[0];
+                match arrivals.iter().zip(&self.jumps).next() {
+                    Some((arrivals, (_, size))) => {
+                        [finish(x, change + (arrivals.apply(size, t, x, normals, m) - x))]
+                    }
+                    None => [finish(x, change)],
+                }
+            },
+        ))
+    }
+
+    fn exact_step(&self, h: f64) -> Result<Function<3>> {
+        let (n, m, noise) = (self.dimension(), self.noise_modes(), &self.diffusion.outputs[0]);
+        let drift = &self.drift.outputs[0];
+        if drift.as_constant().is_none()
+            || !self.is_additive()
+            || noise.depends_on(&self.diffusion.inputs[0])
+            || self.jumps.is_some()
+        {
+            return Err(Error::NotLinear);
+        }
+        if self.generator.as_diagonal().is_some()
+            && noise.is_pointwise_in(&self.diffusion.inputs[2])
+            && m == n
+        {
+            return self.second_order_step(h);
+        }
+        check_dense(n, 16 * n)?;
+        let program = self.diffusion.compile();
+        let columns = (0..m).flat_map(|k| {
+            program.at([&[0.0], &vec![0.0; n], &(0..m).map(|j| f64::from(j == k)).collect::<Vec<_>>()])[0]
+                .clone()
+        });
+        let b = DMatrix::from_iterator(n, m, columns);
+        let root = Covariance::from_matrix(&self.semigroup.covariance(
+            &self.generator,
+            &(&b * b.transpose()),
+            h,
+        )?)?
+        .root();
+        let flow = self.semigroup.flow(h)?;
+        Ok(Function::new([1, n, n], |[_, x, normals]| {
+            [x.apply(&flow.whole) + (h * drift).apply(&flow.phi_1) + normals.apply(&root)]
+        }))
+    }
+}
+
+/// One step of a fixed length, compiled, for a loop of your own.
+#[derive(Clone, Debug)]
+pub struct Stepper(Program<3>);
+
+impl Stepper {
+    /// The step of length `h`.
+    pub fn new(model: &Model, scheme: Scheme, h: f64) -> Result<Self> {
+        Ok(Self(model.step(scheme, h)?.compile()))
+    }
+
+    /// The standard normal numbers that one sample needs. [`Model::step`] says what they mean.
+    pub fn normals(&self) -> usize {
+        self.0.input_widths()[2]
+    }
+
+    /// Moves a block of states on from time `t`. `scratch` can start empty, and be used again.
+    pub fn advance<T: Real>(
+        &self,
+        t: f64,
+        x: &mut [Row<T>],
+        normals: &[Row<T>],
+        scratch: &mut Block<T>,
+    ) -> Result<()> {
+        check_size("the state", x.len(), self.0.input_widths()[1])?;
+        check_size("the block of normals", normals.len(), self.normals())?;
+        let [next] = self.0.run([&[Row::splat(T::of(t))], x, normals], scratch);
+        x.copy_from_slice(next);
+        Ok(())
+    }
+}

@@ -1,0 +1,165 @@
+//! Simulated laws against closed forms.
+
+use hilbert::nalgebra::DMatrix;
+use hilbert::{Block, LANES, block};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use stochastic::*;
+
+/// The mean of `f` over the ends of the paths, and its standard error.
+fn mean(simulation: Simulation, paths: usize, f: impl Fn(&[f64]) -> f64) -> (f64, f64) {
+    let ends = simulation.paths().unwrap().ends(paths).unwrap();
+    let values: Vec<_> = ends.chunks(ends.len() / paths).map(f).collect();
+    let mean = values.iter().sum::<f64>() / paths as f64;
+    (mean, values.iter().map(|value| (value - mean).powi(2)).sum::<f64>().sqrt() / paths as f64)
+}
+
+fn agrees((mean, error): (f64, f64), truth: f64) -> bool {
+    (mean - truth).abs() < 4.0 * error
+}
+
+fn square(x: &[f64]) -> f64 {
+    x.iter().map(|c| c * c).sum()
+}
+
+#[test]
+fn streams_are_standard_normal_and_pinned() {
+    let normals: Block<f64> = Stream::new(1, 2, 3, 4).normals(16_384);
+    let moment = |power| {
+        normals.iter().flat_map(|row| row.0).map(|x| x.powi(power)).sum::<f64>() / (16_384 * LANES) as f64
+    };
+    assert!(moment(1).abs() < 4e-3 && (moment(2) - 1.0).abs() < 6e-3 && (moment(4) - 3.0).abs() < 4e-2);
+    assert!((normals[0][0] - 0.708_824_4).abs() < 1e-6, "{}", normals[0][0]);
+    assert_ne!(normals[0], Stream::new(1, 2, 3, 5).normals(1)[0]);
+}
+
+#[test]
+fn a_wiener_path_has_the_trace_as_its_rate_of_variance() {
+    let basis = Basis::sine(8).unwrap();
+    let rate = |power: i32| {
+        let wiener = QWiener(Covariance::diagonal(&basis, |k| (0.5 / k).powi(power)).unwrap());
+        let ends = (0..200)
+            .map(|b| wiener.path::<f64>(&[0.5, 2.0], &mut Stream::new(0, 0, 0, b)).unwrap().remove(1));
+        ends.map(|w| (0..LANES).map(|i| square(&block::lane(&w, i))).sum::<f64>()).sum::<f64>()
+            / (2.0 * 200.0 * 64.0)
+    };
+    let trace: f64 = (1..=8).map(|k| 0.25 / f64::from(k * k)).sum();
+    assert!((rate(2) / trace - 1.0).abs() < 0.03);
+    assert!((rate(4) / trace - 1.0).abs() > 0.03, "Q in place of its root must fail");
+}
+
+#[test]
+fn stiff_modes_get_their_exact_variance_in_one_step() {
+    let (basis, start) = (Basis::sine(64).unwrap(), Gaussian::at(&[0.0; 64]));
+    let rates = (1..=64).map(|k| 2.0 * (std::f64::consts::PI * f64::from(k)).powi(2));
+    let truth: f64 = rates.map(|rate| -(-rate).exp_m1() / rate).sum();
+    let run = |scheme| {
+        mean(Simulation::new(&Spde::heat(&basis, 1.0), &start, 1.0).steps(1).scheme(scheme), 20_000, square)
+    };
+    assert!(agrees(run(Scheme::SecondOrder), truth) && agrees(run(Scheme::Exact), truth));
+    assert!(!agrees(run(Scheme::MildEuler), truth));
+}
+
+#[test]
+fn the_exact_step_of_a_wave_has_the_known_variance() {
+    let (spde, omega) = (Spde::wave(&Basis::sine(1).unwrap(), 1.0), std::f64::consts::PI);
+    let truth = (0.35 - (1.4 * omega).sin() / (4.0 * omega)) / (omega * omega);
+    let run = |scheme, steps| {
+        mean(
+            Simulation::new(&spde, &Gaussian::at(&[0.0; 2]), 0.7).steps(steps).scheme(scheme),
+            100_000,
+            |x| x[0] * x[0],
+        )
+    };
+    assert!(agrees(run(Scheme::Exact, 1), truth) && agrees(run(Scheme::SecondOrder, 10), truth));
+    assert!(!agrees(run(Scheme::SecondOrder, 1), truth));
+}
+
+#[test]
+fn noise_that_does_not_commute_is_of_second_order() {
+    // dX = B₁X dβ₁ + B₂X dβ₂ has second moments that solve a linear equation.
+    let b = [
+        DMatrix::from_row_slice(2, 2, &[0.0, 0.8, 0.0, 0.3]),
+        DMatrix::from_row_slice(2, 2, &[0.2, 0.0, -0.9, 0.0]),
+    ];
+    let moments = (b[0].kronecker(&b[0]) + b[1].kronecker(&b[1])).exp() * DMatrix::from_element(4, 1, 1.0);
+    let spde = Spde::new(&Basis::euclidean(2).unwrap()).diffusion_operator(|_, x, w| {
+        x.apply(&Operator::dense(&b[0])) * w.element(1.0) + x.apply(&Operator::dense(&b[1])) * w.element(2.0)
+    });
+    let run = |scheme| {
+        mean(Simulation::new(&spde, &Gaussian::at(&[1.0; 2]), 1.0).steps(6).scheme(scheme), 1_000_000, square)
+    };
+    assert!(agrees(run(Scheme::SecondOrder), moments[0] + moments[3]));
+    assert!(!agrees(run(Scheme::MildEuler), moments[0] + moments[3]));
+}
+
+#[test]
+fn jumps_are_compensated_and_may_depend_on_the_state() {
+    let spde = Spde::new(&Basis::euclidean(1).unwrap())
+        .diffusion(|_, _| 0.0)
+        .jumps(3.0, |_, x, mark| x * (0.2 + 0.1 * mark));
+    let run =
+        |f: fn(&[f64]) -> f64| mean(Simulation::new(&spde, &Gaussian::at(&[1.0]), 1.0).steps(4), 200_000, f);
+    assert!(agrees(run(|x| x[0]), 1.0) && agrees(run(square), (3.0f64 * 0.05).exp()));
+    assert!(!agrees(run(square), (3.0f64 * 0.04).exp()), "marks that are ignored must fail");
+}
+
+#[test]
+fn fast_drifts_stay_stable() {
+    let basis = Basis::cosine(8).unwrap();
+    let quiet = Spde::heat(&basis, 0.01).diffusion(|_, _| 0.0);
+    let end = |spde: Spde| {
+        Simulation::new(&spde, &Gaussian::at(&basis.project(|_| 100.0)), 10.0)
+            .paths()
+            .unwrap()
+            .ends(1)
+            .unwrap()[0]
+    };
+    assert!((end(quiet.clone().drift(|_, x| x - x.powi(3))) - 1.0).abs() < 1e-4);
+    assert!((end(quiet.drift(|_, x| 1e4 * (2.0 - x))) - 2.0).abs() < 1e-4);
+}
+
+#[test]
+fn bad_simulations_are_refused() {
+    let (basis, start) = (Basis::sine(32).unwrap(), Gaussian::at(&[0.0; 32]));
+    let refusal = |spde: Spde, scheme| {
+        Simulation::new(&spde, &start, 1.0)
+            .steps(20)
+            .scheme(scheme)
+            .paths()
+            .and_then(|paths| paths.ends(1))
+            .unwrap_err()
+    };
+    let Error::Unstable { limit, .. } = refusal(Spde::heat(&basis, 0.02), Scheme::StrongEuler) else {
+        panic!()
+    };
+    assert!((limit * 0.02 * (32.0 * std::f64::consts::PI).powi(2) - 2.0).abs() < 1e-9);
+    assert_eq!(refusal(Spde::new(&basis).drift(|_, x| x.sin()), Scheme::Exact), Error::NotLinear);
+    assert!(matches!(
+        refusal(Spde::new(&basis).drift(|_, x| (x - 1.0).sqrt()), Scheme::SecondOrder),
+        Error::NotFinite { .. }
+    ));
+    assert!(matches!(refusal(Spde::wave(&basis, 1.0), Scheme::SecondOrder), Error::Space(_)));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 32, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn the_semigroup_law_holds(entries in prop::collection::vec(-3.0..3.0, 25), kind in 0..5usize, s in 0.0..0.5, t in 0.0..0.5) {
+        let (generator, basis) = [
+            (Generator::Matrix(Operator::dense(&DMatrix::from_vec(5, 5, entries))), Basis::euclidean(5)),
+            (Generator::Heat { diffusivity: 0.1 }, Basis::legendre(6)),
+            (Generator::Heat { diffusivity: 0.1 }, Basis::sine(6)),
+            (Generator::Wave { speed: 2.0 }, Basis::cosine(4)),
+            (Generator::Shift { speed: -1.0 }, Basis::fourier(7)),
+        ][kind].clone();
+        let a = generator.operator(&basis.unwrap()).unwrap();
+        let (semigroup, z) = (Semigroup::new(&a).unwrap(), a.to_matrix() * t);
+        let (at, flow) = (|t| semigroup.at(t).unwrap().to_matrix(), semigroup.flow(t).unwrap());
+        prop_assert!((at(s) * at(t) - at(s + t)).amax() < 1e-8);
+        prop_assert!((at(t) - z.exp()).amax() < 1e-8);
+        prop_assert!((&z * flow.phi_1.to_matrix() + at(0.0) - at(t)).amax() < 1e-8);
+        prop_assert!((&z * flow.phi_2.to_matrix() + at(0.0) - flow.phi_1.to_matrix()).amax() < 1e-7);
+    }
+}
