@@ -1,1 +1,15 @@
 //! Deep backward dynamic programming for Kolmogorov equations on a Hilbert space.
+
+mod equation;
+mod error;
+mod problem;
+mod settings;
+
+pub use deeponet;
+pub use equation::Equation;
+pub use error::{Error, Result};
+pub use hilbert::{self, Basis, Covariance, Operator};
+pub use hilbert_expr::{self, Term, Variable};
+pub use problem::Kolmogorov;
+pub use settings::{Approximator, Dbdp, Device, Method};
+pub use stochastic::{self, Gaussian, Generator, Spde};
