@@ -309,7 +309,25 @@ def hpw_bounded(modes: int = 10, horizon: float = 1.0) -> tuple[float, float]:
     return float(np.exp(horizon / 2) * np.cos(modes)), 0.0
 
 
-FORMULAS: dict[str, Callable] = {"hpw-bounded": hpw_bounded, "hpw-unbounded": hpw_unbounded}
+def american_curve(modes: int = 33, steps: int = 20_000, american: bool = True) -> tuple[float, float]:
+    """The forward's price is a Gaussian martingale, so a trinomial tree in that one number solves it."""
+    curve, h, strike, rate = forward_curve(modes), 1 / steps, 31.0, 0.1
+    variances = [h * curve.noise @ curve.shifted(-(i + 0.5) * h, curve.weight) ** 2 for i in range(steps)]
+    spacing, reach = np.sqrt(3 * max(variances)), int(5 * np.sqrt(steps))
+    prices = curve.start @ curve.shifted(-1.0, curve.weight) + spacing * np.arange(-reach, reach + 1)
+    payoff = np.maximum(strike - prices, 0)
+    u = payoff.copy()
+    for variance in variances:
+        u[1:-1] += variance / (2 * spacing**2) * np.diff(u, 2)
+        u = np.maximum(np.exp(-rate * h) * u, payoff if american else 0)
+    return float(u[reach]), 1e-4
+
+
+FORMULAS: dict[str, Callable] = {
+    "american-curve": american_curve,
+    "hpw-bounded": hpw_bounded,
+    "hpw-unbounded": hpw_unbounded,
+}
 ANSWERS = tomllib.loads((CATALOGUE / "answers.toml").read_text())
 
 

@@ -90,7 +90,7 @@ def score(
                 dbdp("simulate", out, "--controlled", "--paths", 200_000)["cost"] / truth - 1
             )
     miss = abs(answer["value"] - truth)
-    row |= {"true_value": truth, "value_error": miss / abs(truth)}
+    row |= {"true_value": truth, "doubt": doubt, "value_error": miss / abs(truth)}
     if answer.get("error") is not None:
         row |= {"error_bar": answer["error"], "covered": miss <= answer["error"] + doubt}
     return row
