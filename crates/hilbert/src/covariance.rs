@@ -81,20 +81,27 @@ impl Covariance {
     /// The Karhunen-Loève expansion of the kernel q(s, r) on a basis.
     /// In the Euclidean basis the matrix is q(j, k), counted from 1.
     pub fn from_kernel(basis: &Basis, kernel: impl Fn(f64, f64) -> f64) -> Result<Self> {
+        Self::from_sampled_kernel(basis, |s| DMatrix::from_fn(s.len(), s.len(), |i, j| kernel(s[i], s[j])))
+    }
+
+    /// Like [`from_kernel`](Self::from_kernel), given the kernel at every pair of some points.
+    pub fn from_sampled_kernel(basis: &Basis, kernel: impl Fn(&[f64]) -> DMatrix<f64>) -> Result<Self> {
         let n = basis.modes();
         if basis.family() == Family::Euclidean {
             check_dense(n, n)?;
-            return Self::from_matrix(&DMatrix::from_fn(n, n, |j, k| kernel(j as f64 + 1.0, k as f64 + 1.0)));
+            return Self::from_matrix(&kernel(&(1..=n).map(|k| k as f64).collect::<Vec<_>>()));
         }
         // Kernels often have a kink on the diagonal, where a product rule is only of second
         // order. Two grids and Richardson's step remove that term.
         let on_grid = |count: usize| -> Result<DMatrix<f64>> {
             check_dense(count, count)?;
             let grid = crate::Grid::gauss(&[0.0, basis.length()], |_| count);
-            let (s, w) = (grid.points(), grid.weights());
+            let (values, w) = (kernel(grid.points()), grid.weights());
+            check_size("a row of the sampled kernel", values.ncols(), count)?;
+            check_size("a column of the sampled kernel", values.nrows(), count)?;
             let functions = basis.synthesis(&grid, false)?.to_matrix();
             Ok(functions.transpose()
-                * DMatrix::from_fn(count, count, |i, j| w[i] * w[j] * kernel(s[i], s[j]))
+                * DMatrix::from_fn(count, count, |i, j| w[i] * w[j] * values[(i, j)])
                 * functions)
         };
         let count = 3 * basis.bandwidth() + 200;
