@@ -1,1 +1,33 @@
-//! Problem files and the catalogue.
+//! Problem files, and the catalogue with its answers.
+//!
+//! ```
+//! use dbdp_problems::{Entry, Problem};
+//!
+//! let entry = Entry::named("heat-control")?;
+//! let problem = Problem::parse(&entry.into(), &["space.modes=64".into()])?;
+//! assert_eq!(problem.equation.spde.dimension(), 64);
+//! # Ok::<(), dbdp_problems::Error>(())
+//! ```
+
+mod catalogue;
+mod document;
+mod error;
+mod exact;
+mod formulas;
+mod forward;
+mod input;
+mod layout;
+mod measured;
+mod problem;
+mod settings;
+mod source;
+mod table;
+mod values;
+
+pub use catalogue::{Answer, CATALOGUE, Entry};
+pub use dbdp;
+pub use error::{Error, Result};
+pub use formulas::MAX_DEFINITIONS;
+pub use problem::Problem;
+pub use source::{MAX_FILE_BYTES, Source};
+pub use table::{MAX_TABLE_BYTES, Table};

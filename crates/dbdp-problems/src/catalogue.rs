@@ -1,0 +1,81 @@
+//! The built-in problems, and what is known of their answers.
+
+use std::collections::BTreeMap;
+
+use dbdp::hilbert_expr::closest;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+/// A problem of the catalogue.
+#[derive(Clone, Copy, Debug)]
+pub struct Entry {
+    /// Its name.
+    pub name: &'static str,
+    /// Its problem file.
+    pub text: &'static str,
+}
+
+/// The true u(0, start) of a problem of the catalogue.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Answer {
+    /// The value.
+    pub value: f64,
+    /// How far it may be off.
+    pub accuracy: f64,
+    /// How it is known.
+    pub source: String,
+}
+
+macro_rules! entries {
+    ($($name:literal),* $(,)?) => {
+        &[$(Entry { name: $name, text: include_str!(concat!("../catalogue/", $name, ".toml")) }),*]
+    };
+}
+
+/// The built-in problems.
+pub const CATALOGUE: &[Entry] = entries![
+    "allen-cahn",
+    "american-curve",
+    "american-put",
+    "anderson",
+    "burgers",
+    "forward-curve",
+    "galerkin-heat",
+    "heat-control",
+    "heat-jumps",
+    "hjb-100",
+    "hpw-bounded",
+    "hpw-unbounded",
+    "long-rod",
+    "two-wells",
+    "wave",
+];
+
+impl Entry {
+    /// The problem of the catalogue with this name.
+    pub fn named(name: &str) -> Result<Self> {
+        CATALOGUE.iter().find(|entry| entry.name == name).copied().ok_or_else(|| {
+            let names: Vec<_> = CATALOGUE.iter().map(|entry| entry.name).collect();
+            let remedy = match closest(name, names.iter().copied()) {
+                Some(near) => format!("did you mean `{near}`?"),
+                None => format!("the catalogue has {}", names.join(", ")),
+            };
+            Error::Unknown { name: name.into(), remedy }
+        })
+    }
+
+    /// The first sentence of the comment that opens its file.
+    pub fn summary(&self) -> String {
+        let comment: Vec<_> = self.text.lines().map_while(|line| line.strip_prefix("# ")).collect();
+        let comment = comment.join(" ");
+        comment.split(". ").next().unwrap_or_default().trim_end_matches('.').into()
+    }
+
+    /// Its known answer. The problem file does not hold it, so no solver can see it.
+    pub fn answer(&self) -> Option<Answer> {
+        toml::from_str::<BTreeMap<String, Answer>>(include_str!("../catalogue/answers.toml"))
+            .ok()?
+            .remove(self.name)
+    }
+}

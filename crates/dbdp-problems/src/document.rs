@@ -1,0 +1,154 @@
+//! A problem file as a tree of values that know their places, with overrides laid over it.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use dbdp::hilbert_expr::closest;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use crate::source::Place;
+use crate::{Result, Source};
+
+#[derive(Clone, Debug)]
+pub(crate) enum Value {
+    Integer(i128),
+    Float(f64),
+    Text(String),
+    List(Vec<Item>),
+    Table(Section),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Item {
+    /// Its key, or that of the list that it is in.
+    pub key: Rc<str>,
+    pub value: Value,
+    pub place: Place,
+}
+
+/// A TOML table.
+#[derive(Clone, Debug)]
+pub(crate) struct Section {
+    /// Each value, with the place of its key.
+    pub entries: BTreeMap<String, (Place, Item)>,
+    pub place: Place,
+}
+
+impl Item {
+    fn new(key: Rc<str>, value: &Spanned<DeValue>, source: &Place) -> Result<Self> {
+        let place = source.at(value.span());
+        let out_of_range = || place.error("this number is not finite, or is too large");
+        let value = match value.get_ref() {
+            DeValue::String(text) => Value::Text(text.to_string()),
+            DeValue::Integer(digits) => Value::Integer(
+                i128::from_str_radix(digits.as_str(), digits.radix()).map_err(|_| out_of_range())?,
+            ),
+            DeValue::Float(digits) => Value::Float(
+                digits.as_str().parse().ok().filter(|x: &f64| x.is_finite()).ok_or_else(out_of_range)?,
+            ),
+            DeValue::Array(items) => Value::List(
+                items.iter().map(|item| Self::new(key.clone(), item, source)).collect::<Result<_>>()?,
+            ),
+            DeValue::Table(table) => Value::Table(Section::new(table, place.clone())?),
+            DeValue::Boolean(_) | DeValue::Datetime(_) => {
+                return Err(place.error("write a number, or a formula in quotes"));
+            }
+        };
+        Ok(Self { key, value, place })
+    }
+
+    pub fn literal(&self) -> Option<f64> {
+        match self.value {
+            Value::Integer(value) => Some(value as f64),
+            Value::Float(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// The key and value of a table such as `{ kernel = "..." }`, if this is a table at all.
+    pub fn form(&self, keys: &[&str]) -> Result<Option<(&str, &Self)>> {
+        let Value::Table(table) = &self.value else { return Ok(None) };
+        table.allow(keys, |_| None)?;
+        match table.entries.first_key_value() {
+            Some((key, (_, item))) if table.entries.len() == 1 => Ok(Some((key, item))),
+            _ => Err(self.place.error(format!("give exactly one of {}", keys.join(", ")))),
+        }
+    }
+
+    /// The choice that this names.
+    pub fn one_of<T: Clone>(&self, choices: &[(&str, T)]) -> Result<T> {
+        let word = if let Value::Text(word) = &self.value { word.trim() } else { "" };
+        match choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(word)) {
+            Some((_, choice)) => Ok(choice.clone()),
+            None => {
+                let names: Vec<_> = choices.iter().map(|(name, _)| format!("{name:?}")).collect();
+                Err(self
+                    .place
+                    .error(format!("this is not a known choice; write one of {}", names.join(", "))))
+            }
+        }
+    }
+}
+
+impl Section {
+    fn new(table: &DeTable, place: Place) -> Result<Self> {
+        let entries = table.iter().map(|(key, value)| {
+            Ok((
+                key.get_ref().to_string(),
+                (place.at(key.span()), Item::new(key.get_ref().as_ref().into(), value, &place)?),
+            ))
+        });
+        Ok(Self { entries: entries.collect::<Result<_>>()?, place })
+    }
+
+    pub fn parse(source: Source) -> Result<Self> {
+        let start = Place { source: Rc::new(source), span: 0..0 };
+        let table = DeTable::parse(&start.source.text).map_err(|error| {
+            let place = start.at(error.span().unwrap_or(0..0));
+            let remedy = match start.source.text[place.span.start..].trim_start().chars().next() {
+                Some('“' | '”' | '‘' | '’') => "; use straight quotes",
+                _ if error.message().contains("duplicate") => "; keep one of the two",
+                _ => "; write key = 0.5 with a decimal point, or key = \"formula\" in quotes",
+            };
+            place.error(format!("this is not TOML: {}{remedy}", error.message()))
+        })?;
+        Self::new(table.get_ref(), start.clone())
+    }
+
+    /// Applies `table.key=value`. A value that is not TOML is a formula or a word without its quotes.
+    pub fn set(&mut self, assignment: &str) -> Result<()> {
+        let (key, value) = assignment.split_once('=').unwrap_or((assignment, ""));
+        let (key, value) = (key.trim(), value.trim());
+        let source = |value: &str| Source::new("command line", format!("{key}={value}"));
+        if value.is_empty() || !key.contains('.') {
+            let place = Place { source: Rc::new(source(value)), span: 0..key.len() };
+            return Err(place.error("write the table, the key and a value, as in --set space.modes=64"));
+        }
+        let change = Self::parse(source(value))
+            .or_else(|_| Self::parse(source(&toml::Value::from(value).to_string())))?;
+        for (name, (place, item)) in change.entries {
+            match (self.entries.get_mut(&name).map(|(_, old)| &mut old.value), item.value) {
+                (Some(Value::Table(old)), Value::Table(new)) => old.entries.extend(new.entries),
+                (_, value) => drop(self.entries.insert(name, (place, Item { value, ..item }))),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Item> {
+        self.entries.get(key).map(|(_, item)| item)
+    }
+
+    /// Refuses any other key. `remedy` may know where an unknown key belongs.
+    pub fn allow(&self, keys: &[&str], remedy: impl Fn(&str) -> Option<String>) -> Result<()> {
+        let Some((name, (place, _))) = self.entries.iter().find(|(name, _)| !keys.contains(&name.as_str()))
+        else {
+            return Ok(());
+        };
+        let near = || closest(name, keys.iter().copied()).map(|near| format!("did you mean `{near}`?"));
+        let remedy =
+            remedy(name).or_else(near).unwrap_or_else(|| format!("the keys here are {}", keys.join(", ")));
+        Err(place.error(format!("unknown key `{}`; {remedy}", name.escape_debug())))
+    }
+}

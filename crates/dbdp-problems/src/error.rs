@@ -1,0 +1,49 @@
+use std::path::PathBuf;
+
+/// What can be wrong with a problem file or a table of numbers.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A file cannot be read.
+    #[error("cannot read {}: {source}", path.display())]
+    Read {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        source: std::io::Error,
+    },
+    /// A file is larger than any real input.
+    #[error("{} is larger than the limit of {} MiB", path.display(), limit >> 20)]
+    TooLarge {
+        /// The file.
+        path: PathBuf,
+        /// The most bytes that it may have.
+        limit: u64,
+    },
+    /// A file is not the table of numbers that is needed.
+    #[error("{}: {message}", path.display())]
+    Table {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong, where, and what to write.
+        message: String,
+    },
+    /// A problem file has a mistake.
+    #[error("{message}\n{excerpt}")]
+    Mistake {
+        /// What is wrong, and what to write.
+        message: String,
+        /// The file's name and the line at fault, with the mistake underlined.
+        excerpt: String,
+    },
+    /// A name is neither a file nor a problem of the catalogue.
+    #[error("`{name}` is neither a file nor a problem of the catalogue; {remedy}")]
+    Unknown {
+        /// The name.
+        name: String,
+        /// A name that is near it, or all the names.
+        remedy: String,
+    },
+}
+
+/// The result of anything in this crate that can fail.
+pub type Result<T> = std::result::Result<T, Error>;

@@ -1,0 +1,76 @@
+//! The tables and keys of a problem file.
+
+use std::collections::BTreeMap;
+
+use crate::Result;
+use crate::document::{Item, Section, Value};
+
+/// The tables that state the equation. The keys of `[define]` are the user's, and those of `[solver]` the solver's.
+const TABLES: [(&str, &[&str]); 5] = [
+    ("space", &["basis", "modes", "length"]),
+    ("dynamics", &["horizon", "generator", "diffusivity", "speed", "drift", "diffusion", "noise"]),
+    ("jumps", &["rate", "size"]),
+    ("start", &["state", "velocity", "spread", "velocity_spread"]),
+    ("equation", &["terminal", "driver", "obstacle", "exact"]),
+];
+
+/// A problem file that has only known tables and keys.
+pub(crate) struct Layout(Section);
+
+fn home_of(key: &str) -> Option<&'static str> {
+    TABLES.iter().find(|(_, keys)| keys.contains(&key)).map(|(table, _)| *table)
+}
+
+impl Layout {
+    pub fn new(file: Section) -> Result<Self> {
+        let moved = |key: &str| home_of(key).map(|table| format!("it belongs in [{table}]"));
+        file.allow(&[&["define", "solver"][..], &TABLES.map(|(name, _)| name)].concat(), moved)?;
+        for (name, (place, item)) in &file.entries {
+            let Value::Table(table) = &item.value else {
+                return Err(
+                    place.error(format!("`{name}` is a table; write [{name}] on a line, and its keys below"))
+                );
+            };
+            if let Some((_, keys)) = TABLES.iter().find(|(known, _)| known == name) {
+                table.allow(keys, moved)?;
+            }
+        }
+        Ok(Self(file))
+    }
+
+    /// The table of this name, which is empty if the file has none.
+    pub fn table(&self, name: &str) -> Section {
+        match self.0.get(name) {
+            Some(Item { value: Value::Table(table), .. }) => table.clone(),
+            _ => Section { entries: BTreeMap::new(), place: self.0.place.clone() },
+        }
+    }
+
+    /// The value of a key. No two tables share a key, so it needs no table.
+    pub fn get(&self, key: &str) -> Option<&Item> {
+        match &self.0.get(home_of(key)?)?.value {
+            Value::Table(table) => table.get(key),
+            _ => None,
+        }
+    }
+
+    /// The value of a key that must be there, such as `example`.
+    pub fn required(&self, key: &str, example: &str) -> Result<&Item> {
+        self.get(key).ok_or_else(|| {
+            let table = home_of(key).unwrap_or_default();
+            self.table(table)
+                .place
+                .error(format!("[{table}] needs `{key}`; write, for example, {key} = {example}"))
+        })
+    }
+
+    /// Refuses keys that would have no effect without `what`.
+    pub fn unused(&self, keys: &[&str], what: &str) -> Result<()> {
+        match keys.iter().find_map(|key| Some((key, self.get(key)?))) {
+            Some((key, item)) => Err(item
+                .place
+                .error(format!("`{key}` has no effect without {what}; add that, or remove `{key}`"))),
+            None => Ok(()),
+        }
+    }
+}

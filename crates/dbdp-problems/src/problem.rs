@@ -1,0 +1,70 @@
+//! A whole problem file.
+
+use dbdp::{Dbdp, Kolmogorov, Term, stochastic};
+
+use crate::document::Section;
+use crate::formulas::Formulas;
+use crate::layout::Layout;
+use crate::values::{Blame, Values};
+use crate::{Entry, Error, Result, Source, forward, settings};
+
+/// What a problem file states, read and checked.
+#[derive(Clone, Debug)]
+pub struct Problem {
+    /// The equation, which is all that the solver sees of it.
+    pub equation: Kolmogorov,
+    /// The settings of `[solver]`.
+    pub solver: Dbdp,
+    /// The number of threads, if `[solver]` gives it.
+    pub threads: Option<usize>,
+    /// A known u(t, x), for reporting errors.
+    pub exact: Option<Term>,
+}
+
+impl Problem {
+    /// A problem of the catalogue.
+    pub fn named(name: &str) -> Result<Self> {
+        Self::parse(&Entry::named(name)?.into(), &[])
+    }
+
+    /// Reads a problem, after applying overrides such as `space.modes=64` in order.
+    pub fn parse(source: &Source, overrides: &[String]) -> Result<Self> {
+        let mut file = Section::parse(source.clone())?;
+        overrides.iter().try_for_each(|assignment| file.set(assignment))?;
+        let file = Layout::new(file)?;
+        let formulas = Formulas::new(&file.table("define"))?;
+        let values = Values { basis: forward::basis(&file, &formulas)?, formulas: &formulas, horizon: None };
+        let horizon = values.number(file.required("horizon", "1.0")?)?;
+        let values = Values { horizon: Some(horizon), ..values };
+
+        let spde = forward::spde(&file, &values)?;
+        let start = forward::start(&file, &values, &spde)?;
+        let term = |key| file.get(key).map(|item| values.term(item)).transpose();
+        let equation = Kolmogorov {
+            terminal: values.term(file.required("terminal", "\"integral(x^2)\"")?)?,
+            driver: term("driver")?.unwrap_or_else(|| 0.0.into()),
+            obstacle: term("obstacle")?,
+            ..Kolmogorov::new(spde, start, horizon)
+        };
+        equation.check().map_err(|error| locate(&file, error))?;
+
+        let exact = term("exact")?;
+        if let Some((term, item)) = exact.as_ref().zip(file.get("exact")) {
+            crate::exact::graph(&equation, term).blame(item)?;
+        }
+        let (solver, threads) = settings::read(&file.table("solver"), &values)?;
+        Ok(Self { equation, solver, threads, exact })
+    }
+}
+
+/// Points at the key that the equation's own check found fault with.
+fn locate(file: &Layout, error: dbdp::Error) -> Error {
+    let names = match &error {
+        dbdp::Error::Term { part, .. } | dbdp::Error::Forward(stochastic::Error::Term { part, .. }) => part,
+        dbdp::Error::Forward(stochastic::Error::Range { name, .. }) => name,
+        dbdp::Error::Forward(stochastic::Error::Generator { .. }) => "generator",
+        _ => "modes",
+    };
+    let item = names.split(' ').find_map(|key| file.get(key));
+    item.map_or_else(|| file.table("space").place, |item| item.place.clone()).error(error)
+}

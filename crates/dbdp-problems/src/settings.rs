@@ -1,0 +1,34 @@
+//! `[solver]`, whose keys are the fields of [`Dbdp`].
+
+use dbdp::Dbdp;
+use serde::Deserialize;
+use serde_json::{Value as Json, json};
+
+use crate::Result;
+use crate::document::{Section, Value};
+use crate::values::{Blame, Values};
+
+/// The most threads that can be asked for.
+const MAX_THREADS: u64 = 1024;
+
+/// The solver's settings, and the number of threads if it is given.
+pub(crate) fn read(solver: &Section, values: &Values) -> Result<(Dbdp, Option<usize>)> {
+    let (mut settings, mut fields) = (Dbdp::default(), json!(Dbdp::default()));
+    let keys = fields.as_object().into_iter().flat_map(|fields| fields.keys().map(String::as_str));
+    solver.allow(&keys.chain(["threads"]).collect::<Vec<_>>(), |_| None)?;
+    for (key, (_, item)) in solver.entries.iter().filter(|(key, _)| *key != "threads") {
+        fields[key] = match (&fields[key], &item.value) {
+            (Json::String(_), Value::Text(word)) => json!(word),
+            _ => values.count(item).map(Json::from).or_else(|_| values.number(item).map(Json::from))?,
+        };
+        settings = Dbdp::deserialize(&fields)
+            .map_err(|error| error.to_string().replace("usize", "a count"))
+            .blame(item)?;
+        settings.check().blame(item)?;
+    }
+    let threads = solver.get("threads").map(|item| match values.count(item)? {
+        count @ 1..=MAX_THREADS => Ok(count as usize),
+        count => Err(format!("{count} is out of range; choose from 1 to {MAX_THREADS}")).blame(item),
+    });
+    Ok((settings, threads.transpose()?))
+}

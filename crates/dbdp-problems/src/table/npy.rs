@@ -1,0 +1,54 @@
+//! NumPy's `.npy` format.
+
+use std::io;
+
+use npyz::{DType, NpyFile, NpyHeader, Order, TypeChar};
+
+use super::{Parsed, Table};
+
+pub(super) fn parse(mut bytes: &[u8]) -> Parsed {
+    let damaged =
+        |error: io::Error| format!("this .npy file is cut short or damaged ({error}); save it again");
+    let header = NpyHeader::from_reader(&mut bytes).map_err(damaged)?;
+    let (rows, columns) = match *header.shape() {
+        [] => (1, 1),
+        [rows] => (rows as usize, 1),
+        [rows, columns] => (rows as usize, columns as usize),
+        ref shape => return Err(format!("the array has shape {shape:?}; reshape it to 1 or 2 axes")),
+    };
+    if rows.saturating_mul(columns) > bytes.len() {
+        return Err(damaged(io::ErrorKind::UnexpectedEof.into()));
+    }
+    let (order, dtype) = (header.order(), header.dtype());
+    let file = NpyFile::with_header(header, bytes);
+    let kind =
+        if let DType::Plain(kind) = &dtype { Some((kind.type_char(), kind.size_field())) } else { None };
+    let mut values = match kind {
+        Some((TypeChar::Float, 8)) => file.into_vec(),
+        Some((TypeChar::Float, 4)) => widened::<f32>(file, f64::from),
+        Some((TypeChar::Int, 8)) => widened(file, |value: i64| value as f64),
+        Some((TypeChar::Int, 4)) => widened::<i32>(file, f64::from),
+        Some((TypeChar::Int, 2)) => widened::<i16>(file, f64::from),
+        Some((TypeChar::Int, 1)) => widened::<i8>(file, f64::from),
+        Some((TypeChar::Uint, 8)) => widened(file, |value: u64| value as f64),
+        Some((TypeChar::Uint, 4)) => widened::<u32>(file, f64::from),
+        Some((TypeChar::Uint, 2)) => widened::<u16>(file, f64::from),
+        Some((TypeChar::Uint, 1)) => widened::<u8>(file, f64::from),
+        _ => return Err(format!("the array holds {}; convert it with .astype(float)", dtype.descr())),
+    }
+    .map_err(damaged)?;
+    if order == Order::Fortran {
+        values = (0..values.len()).map(|i| values[i % columns * rows + i / columns]).collect();
+    }
+    match values.iter().position(|value| !value.is_finite()) {
+        Some(i) => {
+            let (row, column) = (i / columns, i % columns);
+            Err(format!("element [{row}, {column}] is {}; every number must be finite", values[i]))
+        }
+        None => Ok(Table { columns, values }),
+    }
+}
+
+fn widened<T: npyz::Deserialize>(file: NpyFile<&[u8]>, widen: fn(T) -> f64) -> io::Result<Vec<f64>> {
+    Ok(file.into_vec()?.into_iter().map(widen).collect())
+}

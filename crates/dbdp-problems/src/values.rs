@@ -1,0 +1,179 @@
+//! Numbers, states, matrices and covariances, in each of the ways that a file can give them.
+
+use std::fmt::Display;
+
+use dbdp::hilbert::nalgebra::DMatrix;
+use dbdp::hilbert::{Basis, Covariance, LANES, Row, block};
+use dbdp::hilbert_expr::{Expr, Function, Scope, Term, Variable, names_in};
+
+use crate::document::{Item, Value};
+use crate::formulas::Formulas;
+use crate::{Result, Table, measured};
+
+/// Reads values that are fixed once the basis is.
+pub(crate) struct Values<'a> {
+    pub formulas: &'a Formulas,
+    pub basis: Basis,
+    pub horizon: Option<f64>,
+}
+
+/// Places the error of a result on the value that caused it.
+pub(crate) trait Blame<T> {
+    fn blame(self, item: &Item) -> Result<T>;
+}
+
+impl<T, E: Display> Blame<T> for std::result::Result<T, E> {
+    fn blame(self, item: &Item) -> Result<T> {
+        self.map_err(|error| item.place.error(format!("in `{}`: {error}", item.key)))
+    }
+}
+
+impl Values<'_> {
+    fn scope(&self) -> Scope {
+        self.horizon.iter().fold(Scope::new(&self.basis), |scope, &end| scope.with(Variable::Horizon, end))
+    }
+
+    pub fn number(&self, item: &Item) -> Result<f64> {
+        finite(&[self.scope().number(&self.formulas.term(item)?).blame(item)?], item).map(|values| values[0])
+    }
+
+    pub fn count(&self, item: &Item) -> Result<u64> {
+        let number = self.number(item)?;
+        match item.value {
+            // A seed may have more digits than a float holds.
+            Value::Integer(value) => u64::try_from(value).ok(),
+            _ => (number as u64 as f64 == number).then_some(number as u64),
+        }
+        .ok_or_else(|| format!("{number} is not a count; write a whole number, 0 or more"))
+        .blame(item)
+    }
+
+    /// The term of a value. A list may leave out its last modes, which are then 0.
+    pub fn term(&self, item: &Item) -> Result<Term> {
+        match &item.value {
+            Value::List(items) => self.padded(self.numbers(items)?, item).map(|values| Term::list(&values)),
+            _ => self.formulas.term(item),
+        }
+    }
+
+    fn numbers(&self, items: &[Item]) -> Result<Vec<f64>> {
+        items.iter().map(|item| item.literal().map_or_else(|| self.number(item), Ok)).collect()
+    }
+
+    fn padded(&self, mut values: Vec<f64>, item: &Item) -> Result<Vec<f64>> {
+        let (found, modes) = (values.len(), self.basis.modes());
+        if found > modes {
+            return Err(format!("there are {found} numbers for {modes} modes; give at most {modes}"))
+                .blame(item);
+        }
+        values.resize(modes, 0.0);
+        Ok(values)
+    }
+
+    pub fn sequence(&self, item: &Item) -> Result<Vec<f64>> {
+        constant(&self.scope().sequence(&self.term(item)?).blame(item)?, item)
+    }
+
+    /// The coefficients of a state.
+    pub fn state(&self, item: &Item) -> Result<Vec<f64>> {
+        match item.form(&["values", "coefficients"])? {
+            Some(("values", file)) => measured::project(&self.basis, &table(file, None)?).blame(file),
+            Some((_, file)) => match table(file, None)? {
+                row if row.rows() == 1 => self.padded(row.values, file),
+                rows => {
+                    Err(format!("the file has {} rows; give one row or one column", rows.rows())).blame(file)
+                }
+            },
+            None => constant(&self.scope().state(&self.term(item)?).blame(item)?, item),
+        }
+    }
+
+    /// The square matrix that a list of rows or `{ file = "..." }` gives, if this is either.
+    pub fn matrix(&self, item: &Item) -> Result<Option<DMatrix<f64>>> {
+        let n = self.basis.modes();
+        let wrong_size =
+            |item| Err(format!("a matrix needs {n} rows of {n} numbers, one for each mode")).blame(item);
+        let values = match &item.value {
+            Value::Table(form) => match form.get("file") {
+                Some(file) => table(file, Some(n))?.values,
+                None => return Ok(None),
+            },
+            Value::List(rows) if rows.iter().any(|row| matches!(row.value, Value::List(_))) => {
+                let mut values = Vec::new();
+                for row in rows {
+                    match &row.value {
+                        Value::List(entries) if entries.len() == n => values.extend(self.numbers(entries)?),
+                        _ => return wrong_size(row),
+                    }
+                }
+                values
+            }
+            _ => return Ok(None),
+        };
+        if values.len() == n * n {
+            Ok(Some(DMatrix::from_row_slice(n, n, &values)))
+        } else {
+            wrong_size(item)
+        }
+    }
+
+    pub fn covariance(&self, item: &Item) -> Result<Covariance> {
+        if let Some(("kernel", formula)) = item.form(&["kernel", "file"])? {
+            return self.kernel(formula);
+        }
+        match self.matrix(item)? {
+            Some(matrix) => Covariance::from_matrix(&matrix),
+            None => Covariance::from_eigenvalues(self.sequence(item)?),
+        }
+        .blame(item)
+    }
+
+    fn kernel(&self, item: &Item) -> Result<Covariance> {
+        let (term, r) = (self.formulas.term(item)?, Expr::input(1));
+        if matches!(&item.value, Value::Text(text) if names_in(text).contains(&"r"))
+            && !term.uses(&[Variable::R])
+        {
+            return Err("a kernel's second point is `r`, and [define] has that name too; rename it there")
+                .blame(item);
+        }
+        let along_s = |points: &[f64]| self.scope().with(Variable::R, &r).values(&term, points);
+        along_s(&[0.0]).blame(item)?;
+        let sampled = |points: &[f64]| {
+            // The term has a meaning at one point, and so at all of them.
+            let Ok(column) = along_s(points) else { return DMatrix::zeros(0, 0) };
+            let program = Function { inputs: [r.clone()], outputs: [column] }.compile();
+            let (mut scratch, mut matrix) = (Vec::new(), DMatrix::zeros(points.len(), points.len()));
+            for (second, columns) in
+                points.chunks(LANES).zip(matrix.as_mut_slice().chunks_mut(LANES * points.len()))
+            {
+                let mut row = [Row::<f64>::ZERO];
+                block::pack(second, &mut row);
+                block::unpack(program.run([&row], &mut scratch)[0], columns);
+            }
+            matrix
+        };
+        Covariance::from_sampled_kernel(&self.basis, sampled).blame(item)
+    }
+}
+
+/// The table in the file that `item` names, beside the file that names it.
+fn table(item: &Item, columns: Option<usize>) -> Result<Table> {
+    let Value::Text(name) = &item.value else {
+        return Err("write the name of a file, in quotes").blame(item);
+    };
+    Table::read(&item.place.source.folder.join(name), columns).blame(item)
+}
+
+fn constant(expr: &Expr, item: &Item) -> Result<Vec<f64>> {
+    finite(expr.as_constant().ok_or("fixed numbers are needed here, and this varies").blame(item)?, item)
+}
+
+fn finite(values: &[f64], item: &Item) -> Result<Vec<f64>> {
+    match values.iter().find(|value| !value.is_finite()) {
+        Some(value) => Err(format!(
+            "this gives {value}; look for a division by 0, or a log or root of a negative number"
+        ))
+        .blame(item),
+        None => Ok(values.to_vec()),
+    }
+}
