@@ -4,6 +4,7 @@ mod equation;
 mod error;
 mod problem;
 mod settings;
+pub mod store;
 
 pub use deeponet;
 pub use equation::Equation;

@@ -1,0 +1,68 @@
+//! The mean and standard deviation, over paths, of each number at each time.
+
+use dbdp::hilbert::add_lists;
+use serde_json::{Value, json};
+
+use crate::records::Field;
+
+pub struct Moments {
+    paths: f64,
+    sums: Vec<f64>,
+    squares: Vec<f64>,
+}
+
+impl Moments {
+    /// Those of paths of `length` numbers that lie end to end.
+    pub fn of(paths: &[f64], length: usize) -> Self {
+        let (mut sums, mut squares) = (vec![0.0; length], vec![0.0; length]);
+        for path in paths.chunks(length) {
+            for ((sum, square), value) in sums.iter_mut().zip(&mut squares).zip(path) {
+                *sum += value;
+                *square += value * value;
+            }
+        }
+        Self { paths: (paths.len() / length) as f64, sums, squares }
+    }
+
+    pub fn merge(self, other: Self) -> Self {
+        Self {
+            paths: self.paths + other.paths,
+            sums: add_lists(self.sums, other.sums),
+            squares: add_lists(self.squares, other.squares),
+        }
+    }
+
+    fn mean(&self, i: usize) -> f64 {
+        self.sums[i] / self.paths
+    }
+
+    fn deviation(&self, i: usize) -> f64 {
+        (self.squares[i] / self.paths - self.mean(i).powi(2)).max(0.0).sqrt()
+    }
+
+    /// `mean` and `deviation`, each with a list over time for each field.
+    pub fn to_json(&self, fields: &[Field]) -> Value {
+        let by_field = |moment: fn(&Self, usize) -> f64| {
+            Field::to_json(fields, &(0..self.sums.len()).map(|i| moment(self, i)).collect::<Vec<_>>())
+        };
+        json!({"mean": by_field(Self::mean), "deviation": by_field(Self::deviation)})
+    }
+
+    /// The first numbers of each field, at about ten of the times.
+    pub fn to_table(&self, fields: &[Field], times: &[f64]) -> String {
+        let (mut shown, mut width) = (Vec::new(), 0);
+        for field in fields {
+            shown.extend(field.column_names().into_iter().zip(width..).take(2));
+            width += field.width();
+        }
+        let mut table = format!("{:>8}", "t");
+        table.extend(shown.iter().map(|(name, _)| format!("{name:>12}{:12}", "")));
+        let (last, stride) = (times.len() - 1, times.len().div_ceil(11));
+        for row in (0..last).step_by(stride).chain([last]) {
+            table += &format!("\n{:8.4}", times[row]);
+            let cells = shown.iter().map(|(_, column)| row * width + column);
+            table.extend(cells.map(|i| format!("{:12.4e} ± {:9.2e}", self.mean(i), self.deviation(i))));
+        }
+        table
+    }
+}

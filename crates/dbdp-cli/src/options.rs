@@ -1,0 +1,97 @@
+//! The options that several commands share.
+
+use std::path::PathBuf;
+
+use dbdp_problems::{Problem, Source};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::failure::{Failure, Result};
+
+/// A problem, and changes to it.
+#[derive(clap::Args)]
+pub struct Target {
+    /// A problem file, or a name from `dbdp list`
+    #[arg(value_name = "FILE|NAME")]
+    pub problem: PathBuf,
+    /// Override a key of the file, as in space.modes=64 or define.lambda=40
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub set: Vec<String>,
+    /// The number of threads, which changes no result [default: all cores]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<usize>,
+}
+
+/// A problem, and the text that it was read from.
+pub struct Loaded {
+    pub problem: Problem,
+    pub source: Source,
+}
+
+impl Target {
+    /// Reads the problem, with `settings` laid over its `[solver]`, and starts its threads.
+    pub fn load(&self, settings: &Settings) -> Result<Loaded> {
+        let source = Source::find(&self.problem)?;
+        let mut settings = json!(settings);
+        settings["threads"] = json!(self.threads);
+        let given = settings.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+        let overrides =
+            self.set.iter().cloned().chain(given.map(|(key, value)| format!("solver.{key}={value}")));
+        let problem = Problem::parse(&source, &overrides.collect::<Vec<_>>())?;
+        start_threads(problem.threads)?;
+        Ok(Loaded { problem, source })
+    }
+}
+
+pub fn start_threads(count: Option<usize>) -> Result {
+    let Some(count) = count else { return Ok(()) };
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(count).build_global();
+    pool.map_err(|error| Failure::Run(format!("cannot start {count} threads: {error}")))
+}
+
+/// The keys of `[solver]`, which checks their values.
+#[derive(Default, Serialize, clap::Args)]
+#[serde(rename_all = "kebab-case")]
+#[command(next_help_heading = "Solver (it chooses what you leave out)")]
+pub struct Settings {
+    /// The relative L² error in u to aim for [default: 3e-3]
+    #[arg(long, value_name = "E", value_parser = finite)]
+    tolerance: Option<f64>,
+    /// The seed of every random number [default: 0]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// How a time step is trained: `paper` is Algorithm 1
+    #[arg(long, value_parser = ["default", "paper"])]
+    method: Option<String>,
+    /// The networks of `--method paper`
+    #[arg(long, value_parser = ["silu", "relu", "clipped"])]
+    approximator: Option<String>,
+    /// The number of time steps
+    #[arg(long, value_name = "N")]
+    steps: Option<usize>,
+    /// The training states for each time step; with `--method paper`, the size of a batch
+    #[arg(long, value_name = "N")]
+    samples: Option<usize>,
+    /// The units in a hidden layer
+    #[arg(long, value_name = "N")]
+    width: Option<usize>,
+    /// The steps of the optimiser for each time step
+    #[arg(long, value_name = "N")]
+    iterations: Option<usize>,
+    /// The most coefficients of a state that the networks read
+    #[arg(long, value_name = "N")]
+    inputs: Option<usize>,
+    /// The most counted work, in units of about a second on two cores [default: 60, more at tight tolerances]
+    #[arg(long, value_name = "WORK", value_parser = finite)]
+    budget: Option<f64>,
+    /// Stop refining after this long; a run that is cut short is not repeatable
+    #[arg(long, value_name = "SECONDS", value_parser = finite)]
+    max_time: Option<f64>,
+    /// Where the work is done
+    #[arg(long, value_parser = ["cpu", "cuda"])]
+    device: Option<String>,
+}
+
+pub fn finite(text: &str) -> std::result::Result<f64, &'static str> {
+    text.parse().ok().filter(|value: &f64| value.is_finite()).ok_or("write a number such as 0.5 or 1e-3")
+}

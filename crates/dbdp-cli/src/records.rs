@@ -1,0 +1,142 @@
+//! Rows of named numbers, streamed to `.npy` or CSV.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use dbdp::store::Replacement;
+use npyz::{DType, WriteOptions, WriterBuilder};
+use serde_json::Value;
+
+use crate::failure::{Failure, Result, refuse};
+
+#[derive(Clone, Copy)]
+pub enum Field {
+    Number(&'static str),
+    /// 0 or 1.
+    Flag(&'static str),
+    Vector(&'static str, usize),
+}
+
+impl Field {
+    pub fn width(self) -> usize {
+        if let Self::Vector(_, width) = self { width } else { 1 }
+    }
+
+    fn numpy_type(self) -> String {
+        match self {
+            Self::Number(name) => format!("('{name}', '<f8')"),
+            Self::Flag(name) => format!("('{name}', '|b1')"),
+            Self::Vector(name, width) => format!("('{name}', '<f8', ({width},))"),
+        }
+    }
+
+    pub fn column_names(self) -> Vec<String> {
+        match self {
+            Self::Number(name) | Self::Flag(name) => vec![name.into()],
+            Self::Vector(name, width) => (1..=width).map(|k| format!("{name}{k}")).collect(),
+        }
+    }
+
+    /// An object with a list over the rows for each field.
+    pub fn to_json(fields: &[Self], rows: &[f64]) -> Value {
+        let (width, mut at) = (fields.iter().map(|field| field.width()).sum(), 0);
+        let column = |field: &Self| {
+            let cells = rows.chunks(width).map(|row| &row[at..at + field.width()]);
+            let entry = match *field {
+                Self::Number(name) => (name, cells.map(|cell| cell[0]).collect()),
+                Self::Flag(name) => (name, cells.map(|cell| cell[0] != 0.0).collect()),
+                Self::Vector(name, _) => (name, cells.collect::<Value>()),
+            };
+            at += field.width();
+            entry
+        };
+        fields.iter().map(column).collect()
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Destination {
+    /// Write to this .npy or .csv file
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Replace the file if it exists
+    #[arg(long, requires = "out")]
+    overwrite: bool,
+}
+
+/// How rows become bytes. Any thread can encode its own.
+pub struct Encoding {
+    is_npy: bool,
+    /// For each number of a row, whether it is a flag.
+    flags: Vec<bool>,
+}
+
+/// A file that is being written.
+pub struct Sink {
+    path: PathBuf,
+    file: Replacement,
+}
+
+impl Destination {
+    /// Starts an array of this shape, whose elements have these fields, if a file is asked for.
+    pub fn create(&self, fields: &[Field], shape: &[usize]) -> Result<Option<(Encoding, Sink)>> {
+        let Some(path) = self.out.clone() else { return Ok(None) };
+        let is_npy = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+            Some("npy") => true,
+            Some("csv") => false,
+            _ => return refuse("the name after --out must end in .npy or .csv"),
+        };
+        if path.exists() && !self.overwrite {
+            return refuse(format!("{} exists; choose another name, or add --overwrite", path.display()));
+        }
+        let file = Replacement::new(&path)
+            .or_else(|error| refuse(format!("cannot write {}: {error}", path.display())))?;
+        let mut sink = Sink { path, file };
+        sink.write(&if is_npy { npy_header(fields, shape) } else { csv_header(fields) })?;
+        let flags = fields.iter().flat_map(|field| vec![matches!(field, Field::Flag(_)); field.width()]);
+        Ok(Some((Encoding { is_npy, flags: flags.collect() }, sink)))
+    }
+}
+
+fn npy_header(fields: &[Field], shape: &[usize]) -> Vec<u8> {
+    let types: Vec<_> = fields.iter().map(|field| field.numpy_type()).collect();
+    let shape: Vec<_> = shape.iter().map(|&length| length as u64).collect();
+    let header = |dtype| {
+        WriteOptions::new_header_only().dtype(dtype).shape(&shape).writer(Vec::new()).write_header_only()
+    };
+    DType::parse(&format!("[{}]", types.join(", "))).and_then(header).expect("the fields make a valid type")
+}
+
+fn csv_header(fields: &[Field]) -> Vec<u8> {
+    let names: Vec<_> = fields.iter().flat_map(|field| field.column_names()).collect();
+    format!("{}\n", names.join(",")).into()
+}
+
+impl Encoding {
+    /// Appends one row to `bytes`.
+    pub fn push<'a>(&self, row: impl IntoIterator<Item = &'a f64>, bytes: &mut Vec<u8>) {
+        let mut digits = ryu::Buffer::new();
+        for (i, (&value, &is_flag)) in row.into_iter().zip(&self.flags).enumerate() {
+            match (self.is_npy, is_flag) {
+                (true, true) => bytes.push(value as u8),
+                (true, false) => bytes.extend(value.to_le_bytes()),
+                (false, _) => {
+                    bytes.extend(digits.format(value).trim_end_matches(".0").as_bytes());
+                    bytes.push(if i + 1 == self.flags.len() { b'\n' } else { b',' });
+                }
+            }
+        }
+    }
+}
+
+impl Sink {
+    pub fn write(&mut self, bytes: &[u8]) -> Result {
+        self.file.write_all(bytes).map_err(|error| Failure::writing(self.path.display(), error))
+    }
+
+    /// Puts the file in place, and gives its name.
+    pub fn finish(self) -> Result<PathBuf> {
+        self.file.commit().map_err(|error| Failure::writing(self.path.display(), error))?;
+        Ok(self.path)
+    }
+}

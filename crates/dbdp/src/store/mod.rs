@@ -1,0 +1,5 @@
+//! Solutions and checkpoints on disk.
+
+mod replacement;
+
+pub use replacement::Replacement;
