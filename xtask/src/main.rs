@@ -1,5 +1,6 @@
 //! The project's own tools: `cargo xtask --help` lists them.
 
+mod convergence;
 mod stack;
 mod workspace;
 
@@ -10,10 +11,13 @@ use clap::Parser;
 enum Task {
     /// Check that each crate depends only on those before it in the stack
     CheckStack,
+    /// Measure the rates and limits that the theory predicts
+    VerifyConvergence(convergence::Options),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::CheckStack => stack::run(),
+        Task::VerifyConvergence(options) => convergence::run(&options),
     }
 }
