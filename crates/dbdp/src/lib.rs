@@ -1,5 +1,6 @@
 //! Deep backward dynamic programming for Kolmogorov equations on a Hilbert space.
 
+pub mod diagnostics;
 mod equation;
 mod error;
 mod problem;
