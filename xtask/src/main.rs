@@ -1,6 +1,9 @@
 //! The project's own tools: `cargo xtask --help` lists them.
 
 mod convergence;
+mod install;
+mod python;
+mod release;
 mod stack;
 mod workspace;
 
@@ -13,11 +16,20 @@ enum Task {
     CheckStack,
     /// Measure the rates and limits that the theory predicts
     VerifyConvergence(convergence::Options),
+    /// Check the error bars against the catalogue's known answers
+    Calibrate(python::Script),
+    /// Pack the command and its manual for this machine
+    Release,
+    /// Install the last commit in each documented way, outside the checkout
+    CheckInstall,
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::CheckStack => stack::run(),
         Task::VerifyConvergence(options) => convergence::run(&options),
+        Task::Calibrate(script) => script.run("calibrate"),
+        Task::Release => release::archive().map(|archive| println!("{}", archive.display())),
+        Task::CheckInstall => install::check(),
     }
 }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use crate::workspace::{command, output};
 
 /// A crate may use only those before it.
-const STACK: [&str; 7] =
+pub const STACK: [&str; 7] =
     ["hilbert", "hilbert-expr", "stochastic", "deeponet", "dbdp", "dbdp-problems", "dbdp-cli"];
 
 /// Prefixes of libraries' names, each with the first crate of the stack that may use them.

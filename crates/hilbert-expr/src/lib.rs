@@ -30,6 +30,7 @@ mod term;
 
 pub use error::{Error, Result};
 pub use graph::{BlockMap, Expr, Function, Program};
+pub use hilbert;
 pub use pointwise::{Binary, Unary};
 pub use scope::Scope;
 pub use term::{FUNCTIONS, Kind, MAX_DEPTH, MAX_SIZE, Term, Variable, closest, names_in, parse};

@@ -1,0 +1,60 @@
+//! Every way to install the project, tried outside the checkout.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use dbdp_problems::Entry;
+
+use crate::release;
+use crate::stack::STACK;
+use crate::workspace::{self, output, root, target};
+
+pub fn check() -> Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let (outside, url) = (scratch.path(), format!("file://{}", root().display()));
+    let commit = output(workspace::command("git").args(["rev-parse", "HEAD"]))?;
+    let from_git = ["--git", &url, "--rev", commit.trim()];
+
+    let unpack = ["--strip-components=1", "-xzf"];
+    workspace::run(Command::new("tar").args(unpack).arg(release::archive()?).current_dir(outside))?;
+    solves(&outside.join("dbdp"), outside)?;
+
+    workspace::run(cargo(outside).args(["install", "--locked", "--root", ".", "dbdp-cli"]).args(from_git))?;
+    solves(&outside.join("bin/dbdp"), outside)?;
+
+    for library in STACK.iter().filter(|name| **name != "dbdp-cli") {
+        let project = outside.join(format!("uses-{library}"));
+        workspace::run(cargo(outside).args(["new", "--quiet", "--vcs=none"]).arg(&project))?;
+        workspace::run(cargo(&project).args(["add", "--quiet", library]).args(from_git))?;
+        fs::copy(root().join("Cargo.lock"), project.join("Cargo.lock"))?;
+        fs::create_dir(project.join("examples"))?;
+        let examples = root().join("crates").join(library).join("examples");
+        for example in fs::read_dir(examples).with_context(|| format!("{library} has no example"))? {
+            let example = example?;
+            fs::copy(example.path(), project.join("examples").join(example.file_name()))?;
+        }
+        workspace::run(cargo(&project).args(["build", "--release", "--examples"]))?;
+        println!("A new project builds the examples of {library}");
+    }
+    Ok(())
+}
+
+/// Cargo in this folder. It shares the checkout's build of other people's crates.
+fn cargo(folder: &Path) -> Command {
+    let mut cargo = Command::new("cargo");
+    cargo.current_dir(folder).env("CARGO_TARGET_DIR", target());
+    cargo
+}
+
+fn solves(program: &Path, folder: &Path) -> Result<()> {
+    let answer = output(
+        Command::new(program).args(["solve", "heat-control", "--json", "--quiet"]).current_dir(folder),
+    )?;
+    let value = serde_json::from_str::<serde_json::Value>(&answer)?["value"].as_f64().context("no value")?;
+    let truth = Entry::named("heat-control")?.answer().context("no known answer")?.value;
+    ensure!((value / truth - 1.0).abs() < 3e-3, "{} gives {value}, not {truth}", program.display());
+    println!("{} solves heat-control: {value:.5}", program.display());
+    Ok(())
+}
