@@ -53,6 +53,7 @@ mod modes;
 mod network;
 mod operator;
 mod pool;
+pub mod ridge;
 
 pub use activation::Activation;
 pub use adam::{Adam, schedule};

@@ -54,6 +54,11 @@ pub trait Real:
     fn sigmoid(self) -> Self {
         Self::ONE / (Self::ONE + (-self).exponential())
     }
+    /// The softplus and its derivative, the sigmoid, for the cost of one.
+    #[inline(always)]
+    fn softplus_and_sigmoid(self) -> [Self; 2] {
+        [self.softplus(), self.sigmoid()]
+    }
     /// Whichever of two values has this type.
     #[doc(hidden)]
     fn pick<'a>(single: &'a [f32], double: &'a [f64]) -> &'a [Self];
@@ -182,14 +187,19 @@ impl Real for f32 {
     }
     #[inline(always)]
     fn softplus(self) -> Self {
-        // The cap keeps later products away from subnormal numbers, which are slow.
-        let tail = exp_in_range(-if self.abs() < 24.0 { self.abs() } else { 24.0 });
-        (if self < 0.0 { 0.0 } else { self }) + twice_artanh(tail / (2.0 + tail))
+        self.softplus_and_sigmoid()[0]
     }
     #[inline(always)]
     fn sigmoid(self) -> Self {
-        let inside = 1.0 / (1.0 + exp_in_range(-self.clamp(-24.0, 24.0)));
-        if self.is_nan() { self } else { inside }
+        self.softplus_and_sigmoid()[1]
+    }
+    #[inline(always)]
+    fn softplus_and_sigmoid(self) -> [Self; 2] {
+        // The cap keeps later products away from subnormal numbers, which are slow.
+        let tail = exp_in_range(-if self.abs() < 24.0 { self.abs() } else { 24.0 });
+        let above = if self >= 0.0 { 1.0 } else { self };
+        let (ramp, top) = if self < 0.0 { (0.0, tail) } else { (self, above) };
+        [ramp + twice_artanh(tail / (2.0 + tail)), top / (1.0 + tail)]
     }
     fn pick<'a>(single: &'a [f32], _: &'a [f64]) -> &'a [Self] {
         single
