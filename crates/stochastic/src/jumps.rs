@@ -63,6 +63,13 @@ impl Arrivals {
         1 + self.thresholds.len()
     }
 
+    /// The number of jumps, when they read `normals` from `offset` on.
+    pub fn count(&self, normals: &Expr, offset: usize) -> Expr {
+        self.thresholds
+            .iter()
+            .fold(0.0.into(), |count, &threshold| count + (normals.select([offset]) - threshold).step())
+    }
+
     /// The state after the jumps, which read `normals` from `offset` on.
     pub fn apply(&self, size: &Function<3>, t: &Expr, x: &Expr, normals: &Expr, offset: usize) -> Expr {
         let count = normals.select([offset]);

@@ -106,6 +106,13 @@ impl Model {
         !self.diffusion.outputs[0].depends_on(&self.diffusion.inputs[1])
     }
 
+    /// The same model, whose default step gives each jump of the drift a derivative. See
+    /// [`Function::with_smooth_steps`]; `width` gets a graph in the inputs of [`drift`](Self::drift).
+    pub fn with_smooth_drift(mut self, width: impl FnMut(&Expr) -> f64) -> Self {
+        self.split.1 = self.split.1.with_smooth_steps(width);
+        self
+    }
+
     /// z_k = ⟨∇u, B(t, x) √λ_k f_k⟩, from the gradient ∇u.
     pub fn z(&self, t: &Expr, x: &Expr, gradient: &Expr) -> Expr {
         let xi = Expr::input(self.noise_modes());

@@ -39,6 +39,14 @@ impl Model {
         }))
     }
 
+    /// The number of jumps in the default step of length `h` that these normals drive.
+    pub fn jump_count(&self, h: f64, normals: &Expr) -> Result<Expr> {
+        let Some((rate, _)) = self.jumps else { return Ok(0.0.into()) };
+        let arrivals = Arrivals::new(rate * h / 2.0)?;
+        let last = normals.width() - arrivals.width();
+        Ok(arrivals.count(normals, last - arrivals.width()) + arrivals.count(normals, last))
+    }
+
     /// ∫ B dW over the step, from the state `x` that the drift alone reaches at its middle.
     fn noise_term(&self, h: f64, t: &Expr, x: &Expr, normals: &Expr) -> Expr {
         let (m, [_, state, input]) = (self.noise_modes(), &self.diffusion.inputs);

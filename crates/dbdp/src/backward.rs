@@ -1,0 +1,134 @@
+//! The backward loop, which both methods share.
+
+use deeponet::ridge::Ridge;
+use hilbert::LANES;
+use hilbert_expr::{Expr, Function};
+use rayon::prelude::*;
+
+use crate::context::Context;
+use crate::engine::{Batch, Chunk, Engine, Purpose};
+use crate::grid::Grid;
+use crate::label::Step;
+use crate::timeline::{Net, Node, Timeline};
+use crate::walk::{LEAD, Trail, Walk};
+use crate::{Dbdp, Error, Method, Result, Sizes};
+
+/// What stays fixed during one pass from T to 0.
+pub(crate) struct Stage<'a> {
+    pub context: &'a Context,
+    pub engine: &'a Engine,
+    pub settings: &'a Dbdp,
+    pub sizes: Sizes,
+    pub grid: Grid,
+}
+
+/// One pass from T to 0, a node at a time.
+pub(crate) struct Backward<'a> {
+    stage: &'a Stage<'a>,
+    walk: Walk,
+    trails: Vec<Trail>,
+}
+
+fn ridge_of(node: Option<&Node>) -> Ridge {
+    if let Some(Node { net: Net::Ridge(ridge), .. }) = node { ridge.clone() } else { Ridge::default() }
+}
+
+impl Stage<'_> {
+    /// The blocks of training states at each node.
+    pub fn blocks(&self) -> usize {
+        let blocks = self.sizes.samples.div_ceil(LANES);
+        match self.settings.method {
+            Method::Default => blocks,
+            // Adam goes round a pool of batches, with new noise each time.
+            Method::Paper => {
+                blocks * self.sizes.iterations.min((1 << 16) / blocks / self.context.dimension()).max(1)
+            }
+        }
+    }
+
+    pub fn chunks(&self) -> Vec<Chunk> {
+        self.engine.chunks(0..self.blocks())
+    }
+
+    /// The default method's node `i`, and the work that it took.
+    fn default_node(
+        &self,
+        i: usize,
+        timeline: &mut Timeline,
+        states: &[Batch],
+        coarser: Option<&Timeline>,
+    ) -> Result<Option<(Node, f64)>> {
+        let (context, last, iterations) = (self.context, self.grid.steps, self.sizes.iterations);
+        if i == last {
+            // Labels use φ itself. Its network starts the next one, and serves between the nodes.
+            let [x, normals] = [context.dimension(), context.noise_modes()].map(Expr::input);
+            let label = Function { outputs: context.equation.terminal.call([&x]), inputs: [x, normals] };
+            let warm = ridge_of(coarser.map(|coarser| &coarser.nodes[0]));
+            return self.regress(
+                i,
+                &context.features.at(self.grid.horizon)?,
+                &label,
+                states,
+                &warm,
+                2 * iterations,
+            );
+        }
+        let train = |timeline: &Timeline, guess: &[(f64, usize)]| {
+            let guess = timeline.blend(context, i as f64, guess)?;
+            let Step { x, normals, label, .. } =
+                Step::new(&guess, &timeline.at(context, (i + 1) as f64, 1)?)?;
+            self.regress(
+                i,
+                &guess.frame,
+                &Function { inputs: [x, normals], outputs: [label] },
+                states,
+                &ridge_of(timeline.nodes.last()),
+                iterations,
+            )
+        };
+        // The guess must be good to O(h²). It is extrapolated, or else comes from a first attempt.
+        if i + 1 + usize::from(context.equation.problem.is_rough()) < last {
+            return train(timeline, &[(2.0, i + 1), (-1.0, i + 2)]);
+        }
+        let first = train(timeline, &[(1.0, i + 1)])?;
+        let Some((node, work)) = first.clone().filter(|_| context.needs_guess()) else { return Ok(first) };
+        timeline.nodes.push(node);
+        let second = train(timeline, &[(1.0, i)]);
+        timeline.nodes.pop();
+        Ok(second?.map(|(node, more)| (node, work + more)))
+    }
+}
+
+impl<'a> Backward<'a> {
+    /// Draws the starts of the training paths, some of which follow the feedback of `policy`.
+    pub fn new(stage: &'a Stage<'a>, policy: Option<&Timeline>) -> Result<Self> {
+        let walk = Walk::training(stage.context, &stage.grid, policy, stage.sizes.is_wide)?;
+        let trails = stage
+            .chunks()
+            .into_par_iter()
+            .map(|chunk| walk.begin(stage.engine, Purpose::Training, chunk))
+            .collect();
+        Ok(Self { stage, walk, trails })
+    }
+
+    /// Trains the latest node that the timeline lacks, and returns the work that it took.
+    pub fn train(&mut self, timeline: &mut Timeline, coarser: Option<&Timeline>) -> Result<f64> {
+        let Self { stage, walk, trails } = self;
+        let (steps, stores_all) = (stage.grid.steps, walk.can_store(stage.blocks()));
+        let i = steps - timeline.nodes.len();
+        let states: Vec<_> = trails
+            .par_iter_mut()
+            .map(|trail| trail.state(stage.engine, walk, LEAD + i, stores_all).clone())
+            .collect();
+        let trained = match stage.settings.method {
+            Method::Default => stage.default_node(i, timeline, &states, coarser)?,
+            Method::Paper => stage.paper_node(i, timeline, states)?,
+        };
+        let cause = "either u is infinite there, as it can be when ψ grows faster than linearly in y, or the driver needs more time steps";
+        let (node, work) =
+            trained.ok_or(Error::Diverged { time: stage.grid.time(i as f64), step: i, steps, cause })?;
+        timeline.nodes.push(node);
+        let repeats = if stores_all { 1.0 } else { 1.0 + (steps as f64).log2() / 2.0 };
+        Ok(work + repeats * walk.cost() / steps as f64 * (stage.blocks() * LANES) as f64)
+    }
+}

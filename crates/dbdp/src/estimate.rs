@@ -1,0 +1,104 @@
+//! The value, its error bar, and the errors of u and z.
+
+use serde::{Deserialize, Serialize};
+
+use crate::context::Context;
+use crate::engine::Engine;
+use crate::timeline::Timeline;
+use crate::{Error, Result, Sizes};
+
+/// An error, and where it comes from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Parts {
+    /// All of it.
+    pub total: f64,
+    /// From the time step, and from interpolating between the nodes.
+    pub time: f64,
+    /// From the networks: their width, samples and iterations.
+    pub training: f64,
+    /// From the finite number of paths that the estimate itself uses.
+    pub sampling: f64,
+}
+
+impl Parts {
+    pub(crate) fn over(self, size: f64) -> Self {
+        let share = |part: f64| if part == 0.0 { 0.0 } else { part / size };
+        Self {
+            total: share(self.total),
+            time: share(self.time),
+            training: share(self.training),
+            sampling: share(self.sampling),
+        }
+    }
+}
+
+/// What the solver found out about its own solution. None of it uses a known answer.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Estimate {
+    /// u(0, start).
+    pub value: f64,
+    /// A 95% bound on the absolute error of `value`. Its parts add up.
+    pub error: Parts,
+    /// The relative L² error of û, over time and the forward law.
+    pub u: Parts,
+    /// The same for ẑ.
+    pub z: Parts,
+    /// The root mean square of u.
+    pub size: f64,
+    /// The standard deviation of the residuals along one path, as a share of `size`.
+    pub noise: f64,
+}
+
+impl Estimate {
+    /// The estimate, and the work that it took.
+    pub(crate) fn new(
+        context: &Context,
+        engine: &Engine,
+        timeline: &Timeline,
+        sizes: &Sizes,
+    ) -> Result<(Self, f64)> {
+        let [coarse, fine] = [1, 2].map(|substeps| timeline.value(context, engine, substeps, sizes.paths));
+        let (coarse, fine, findings) = (coarse?, fine?, timeline.probe(context, engine, sizes.probes)?);
+        let size = findings.size[0].max(1e-300);
+        let (u, z) = (
+            findings.errors[0].over(size),
+            findings.errors[1].over(findings.size[1].max(1e-6 * size / context.horizon().sqrt())),
+        );
+
+        // Halving the step removes three quarters of an error of second order, and half of one of
+        // first order. Under an obstacle it removes less, since the rule for stopping is not refined.
+        let problem = &context.equation.problem;
+        let safety = if problem.obstacle.is_some() {
+            3.0
+        } else if problem.is_rough() {
+            1.5
+        } else {
+            1.0
+        };
+        let noise = coarse.standard_error.hypot(fine.standard_error);
+        let time = safety * ((fine.value - coarse.value).abs() - noise).max(0.0);
+        // The last term stands for all that is beyond second order, which matters only to a poor û.
+        let training = findings.remainder + findings.errors[0].total * (u.total + z.total).min(1.0);
+        let rounding = 2e-7 * size.max(fine.value.abs()) * (timeline.grid.steps as f64).sqrt();
+        let sampling =
+            2.0 * fine.standard_error + safety * noise.min((fine.value - coarse.value).abs()) + rounding;
+        let error = Parts { total: time + training + sampling, time, training, sampling };
+
+        if !(fine.value + coarse.value + error.total + u.total + z.total).is_finite() {
+            let cause = "paths that follow the learned feedback do not stay finite; the driver may need more time steps";
+            return Err(Error::Diverged { time: 0.0, step: 0, steps: timeline.grid.steps, cause });
+        }
+        let noise = fine.standard_error * (sizes.paths as f64).sqrt() / size;
+        Ok((Self { value: fine.value, error, u, z, size, noise }, coarse.work + fine.work + findings.work))
+    }
+
+    /// The bar, u and z, each as a multiple of what this tolerance allows.
+    pub(crate) fn excess(&self, tolerance: f64) -> [Parts; 3] {
+        [self.error.over(tolerance / 2.0 * self.size), self.u.over(tolerance), self.z.over(10.0 * tolerance)]
+    }
+
+    /// The largest of them. The tolerance is reached when it is at most 1.
+    pub(crate) fn worst(&self, tolerance: f64) -> f64 {
+        self.excess(tolerance).iter().map(|parts| parts.total).fold(0.0, f64::max)
+    }
+}

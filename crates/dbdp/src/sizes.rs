@@ -1,0 +1,196 @@
+//! How the solver chooses its sizes, and refines them where the error is largest.
+
+use deeponet::ridge::knob;
+use serde::{Deserialize, Serialize};
+
+use crate::estimate::{Estimate, Parts};
+use crate::grid::Grid;
+use crate::{Dbdp, Equation, Error, Method, Result};
+
+/// The bytes that training states may take when the solver chooses their number.
+const MEMORY: f64 = 2.5e8;
+
+/// The bytes past which a number of samples that the user fixes is refused.
+const MEMORY_LIMIT: f64 = 1.6e10;
+
+/// The sizes of one round of training and estimating.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sizes {
+    /// The time steps.
+    pub steps: usize,
+    /// The training states at each node, or in each batch of Adam.
+    pub samples: usize,
+    /// The units in a hidden layer.
+    pub width: usize,
+    /// The optimiser's steps at each node.
+    pub iterations: usize,
+    /// The most coordinates that a network reads.
+    pub inputs: usize,
+    /// The share of the gradient's mean square that the coordinates left out may carry.
+    pub neglect: f64,
+    /// The paths that estimate the value.
+    pub paths: usize,
+    /// The paths that estimate the errors of u and z.
+    pub probes: usize,
+    /// Whether the training states reach beyond the forward law.
+    pub is_wide: bool,
+}
+
+fn grown(size: usize, factor: f64) -> usize {
+    (size as f64 * factor).ceil() as usize
+}
+
+impl Sizes {
+    /// The first round, which is cheap at any tolerance: it finds the feedback, and what to refine.
+    pub(crate) fn first(settings: &Dbdp, equation: &Equation) -> Result<Self> {
+        let (problem, tightness) = (&equation.problem, 3e-3 / settings.tolerance.clamp(2e-3, 3e-2));
+        // The non-local term is explicit in the labels.
+        let for_jumps =
+            problem.spde.jumps.as_ref().map_or(0.0, |jumps| 2.0 * jumps.rate * problem.horizon).min(1e4);
+        let steps = (knob("N0", 7.0) * tightness.sqrt()).max(for_jumps).max(4.0).round() as usize;
+        let samples = grown(knob("S0", 2048.0) as usize, tightness.sqrt());
+        let default = Self {
+            steps,
+            samples,
+            width: knob("W0", 16.0) as usize,
+            iterations: knob("I0", 12.0) as usize,
+            inputs: 512,
+            neglect: 0.1 * (3e-3 / tightness).powi(2),
+            paths: 512,
+            probes: 1024,
+            is_wide: true,
+        };
+        let sizes = match settings.method {
+            Method::Default => default,
+            Method::Paper => Self {
+                steps: steps.max(20),
+                samples: 512,
+                width: 64,
+                iterations: 400,
+                paths: 4096,
+                probes: 8192,
+                is_wide: false,
+                ..default
+            },
+        };
+        let sizes = sizes.within(settings, equation);
+        match sizes.samples as f64 * sizes.bytes_for_a_sample(equation) {
+            bytes if bytes > MEMORY_LIMIT => Err(Error::Refused(format!(
+                "{} samples of {} coefficients need about {:.0} GB, above the limit of {} GB; use fewer samples",
+                sizes.samples,
+                equation.model.dimension(),
+                bytes / 1e9,
+                MEMORY_LIMIT / 1e9
+            ))),
+            _ => Ok(sizes),
+        }
+    }
+
+    fn bytes_for_a_sample(&self, equation: &Equation) -> f64 {
+        4.0 * (equation.model.dimension() + 4) as f64 * ((self.steps as f64).log2() + 8.0)
+    }
+
+    /// With what the user fixed, and within memory.
+    fn within(self, settings: &Dbdp, equation: &Equation) -> Self {
+        let most = ((MEMORY * (3e-3 / settings.tolerance).max(1.0).powf(0.25)
+            / self.bytes_for_a_sample(equation)) as usize)
+            .max(1024);
+        Self {
+            steps: settings.steps.unwrap_or(self.steps.min(10_000)),
+            samples: settings.samples.unwrap_or(self.samples.min(most).next_multiple_of(256)),
+            width: settings.width.unwrap_or(self.width.min(512)),
+            iterations: settings.iterations.unwrap_or(self.iterations),
+            inputs: settings.inputs.unwrap_or(self.inputs.min(2048)),
+            probes: self.probes.min(2 * most),
+            ..self
+        }
+    }
+
+    pub(crate) fn grid(&self, settings: &Dbdp, equation: &Equation) -> Grid {
+        let evenness = match settings.method {
+            Method::Paper => 1.0,
+            Method::Default if equation.problem.is_rough() => 0.0,
+            Method::Default => knob("EVEN", 0.5),
+        };
+        Grid { horizon: equation.problem.horizon, steps: self.steps, evenness }
+    }
+
+    /// After a divergence: shorter steps, and states from the forward law alone.
+    pub(crate) fn safer(self, settings: &Dbdp, equation: &Equation, failures: usize) -> Self {
+        Self { steps: 2 * self.steps, is_wide: self.is_wide && failures % 2 == 0, ..self }
+            .within(settings, equation)
+    }
+
+    /// The next round's sizes. `boldness` from 0 to 1 is how much of the way to go at once.
+    pub(crate) fn refined(
+        self,
+        settings: &Dbdp,
+        equation: &Equation,
+        estimate: &Estimate,
+        boldness: f64,
+    ) -> Self {
+        let excess = estimate.excess(settings.tolerance);
+        // Only the measures that fail have a say, and each part is to end below its share of them.
+        let need = |part: fn(&Parts) -> f64, share: f64| {
+            excess
+                .iter()
+                .filter(|parts| parts.total > 0.8)
+                .map(|parts| part(parts) / share)
+                .fold(0.0, f64::max)
+        };
+        let (time, training, sampling) = (
+            need(|parts| parts.time, 0.5),
+            need(|parts| parts.training, 0.5),
+            need(|parts| parts.sampling, 0.6),
+        );
+        let factor = |need: f64, power: f64, least: f64, most: f64| {
+            if need > 1.0 { need.powf(power).clamp(least, most).powf(boldness) } else { 1.0 }
+        };
+
+        // Noise in the labels leaves an error of about noise × √(parameters in use / samples).
+        let for_noise = 40.0 * (estimate.noise / settings.tolerance).powi(2) / self.samples as f64;
+        let (order, paper) =
+            (if equation.problem.obstacle.is_some() { 1.0 } else { 2.0 }, settings.method == Method::Paper);
+        let steps = factor(
+            if paper { time.max(training) } else { time },
+            1.0 / order,
+            1.3,
+            if paper { 2.0 } else { 4.0 },
+        );
+        let samples = factor(training, 1.0, 1.5, 2.0).max(if training > 1.0 && !paper {
+            factor(for_noise, 1.0, 1.0, 8.0)
+        } else {
+            1.0
+        });
+        let paths = (estimate.noise / settings.tolerance * 16.0).powi(2).min(1e8) / self.paths as f64;
+        Self {
+            steps: grown(self.steps, steps),
+            samples: grown(self.samples, samples),
+            width: grown(self.width, factor(training, 0.5, 1.25, if paper { 1.25 } else { 2.0 })),
+            iterations: grown(self.iterations, factor(training, 0.5, 1.25, 2.0)),
+            inputs: grown(self.inputs, factor(training, 1.0, 1.5, 1.5)),
+            neglect: (self.neglect / factor(training, 2.0, 4.0, 100.0)).min(0.1 * settings.tolerance.powi(2)),
+            paths: grown(
+                self.paths,
+                factor(paths, 1.0, 1.0, 16.0).max(factor(excess[0].sampling / 0.6, 2.0, 1.5, 4.0)),
+            ),
+            probes: grown(self.probes, samples.max(factor(sampling, 2.0, 2.0, 8.0))),
+            ..self
+        }
+        .within(settings, equation)
+    }
+
+    /// Whether a round with these sizes would train anything new.
+    pub(crate) fn trains_as(&self, other: &Self) -> bool {
+        (self.steps, self.samples, self.width, self.iterations)
+            == (other.steps, other.samples, other.width, other.iterations)
+    }
+
+    /// The work of a round, from that of training and of estimating with other sizes.
+    pub(crate) fn work(&self, before: &Self, [training, estimating]: [f64; 2]) -> f64 {
+        let ratio = |size: fn(&Self) -> usize| size(self) as f64 / size(before) as f64;
+        let each = ratio(|sizes| sizes.steps) * ratio(|sizes| sizes.width).powf(0.8);
+        each * (training * ratio(|sizes| sizes.samples) * ratio(|sizes| sizes.iterations).powf(0.8)
+            + estimating * ratio(|sizes| sizes.paths + sizes.probes))
+    }
+}
