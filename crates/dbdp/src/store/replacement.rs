@@ -13,15 +13,17 @@ pub struct Replacement {
     path: PathBuf,
 }
 
-/// How the name of a draft of the file with this name starts.
-pub(super) fn draft_prefix(name: &str) -> String {
-    format!(".{name}.draft-")
+const DRAFT: &str = ".dbdp-draft-";
+
+/// The name of the file that this is a draft of, if it is one.
+pub(super) fn drafted_name(name: &str) -> Option<&str> {
+    Some(name.strip_prefix('.')?.rsplit_once(DRAFT)?.0)
 }
 
 impl Replacement {
     /// Starts a draft beside `path`, since a rename is atomic only within one file system.
     pub fn new(path: &Path) -> io::Result<Self> {
-        let prefix = draft_prefix(&path.file_name().unwrap_or_default().to_string_lossy());
+        let prefix = format!(".{}{DRAFT}", path.file_name().unwrap_or_default().display());
         // `create_new` gives the usual permissions, where a temporary file would be private.
         let draft = tempfile::Builder::new()
             .prefix(&prefix)
