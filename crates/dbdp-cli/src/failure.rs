@@ -3,17 +3,22 @@
 use std::io;
 use std::process::ExitCode;
 
+use dbdp::store;
+
 use crate::console;
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 pub enum Failure {
     /// The run diverged, a formula gave NaN, or a write failed.
+    #[error("{0}")]
     Run(String),
     /// The input was refused before any training.
+    #[error("{0}")]
     Input(String),
     /// There is an answer, but it is less accurate than was asked.
+    #[error("{0}")]
     Inaccurate(String),
-    /// Nobody reads the output any more.
+    #[error("nobody reads the output any more")]
     ClosedPipe,
 }
 
@@ -32,13 +37,13 @@ impl Failure {
     }
 
     pub fn report(self) -> ExitCode {
-        let (status, label, message) = match self {
+        let (status, label) = match self {
             Self::ClosedPipe => return ExitCode::SUCCESS,
-            Self::Run(message) => (1, "error", message),
-            Self::Input(message) => (2, "error", message),
-            Self::Inaccurate(message) => (3, "warning", message),
+            Self::Run(_) => (1, "error"),
+            Self::Input(_) => (2, "error"),
+            Self::Inaccurate(_) => (3, "warning"),
         };
-        console::tell(format_args!("{label}: {message}"));
+        console::tell(format_args!("{label}: {self}"));
         ExitCode::from(status)
     }
 }
@@ -64,5 +69,20 @@ impl From<dbdp::hilbert::Error> for Failure {
 impl From<dbdp_problems::Error> for Failure {
     fn from(error: dbdp_problems::Error) -> Self {
         Self::Input(error.to_string())
+    }
+}
+
+impl From<store::Error> for Failure {
+    fn from(error: store::Error) -> Self {
+        match error {
+            store::Error::Write { .. } | store::Error::Unsavable(_) => Self::Run(error.to_string()),
+            store::Error::Exists(_) => {
+                Self::Input(format!("{error}; choose another folder, or add --resume or --overwrite"))
+            }
+            store::Error::Differs { .. } => Self::Input(format!(
+                "{error}; choose another folder, or use --overwrite in place of --resume"
+            )),
+            _ => Self::Input(error.to_string()),
+        }
     }
 }

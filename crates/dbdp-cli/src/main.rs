@@ -1,19 +1,24 @@
 //! The `dbdp` command.
 
+mod columns;
 mod commands;
 mod console;
 mod failure;
-mod grid;
+mod figures;
 mod moments;
 mod options;
 mod paths;
+mod progress;
 mod records;
+mod report;
+mod summary;
+mod view;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{catalogue, completions, simulate};
+use crate::commands::{catalogue, completions, converge, eval, simulate, solve};
 use crate::console::Console;
 
 /// Solves nonlinear Kolmogorov equations on a Hilbert space: expected costs, optimal controls and
@@ -38,7 +43,10 @@ Exit status: 0 done, 1 the run failed, 2 bad input, 3 solved but the tolerance w
 
 #[derive(Subcommand)]
 enum Command {
+    Solve(solve::Solve),
+    Eval(eval::Eval),
     Simulate(simulate::Simulate),
+    Converge(converge::Converge),
     List(catalogue::List),
     Show(catalogue::Show),
     Completions(completions::Completions),
@@ -47,7 +55,10 @@ enum Command {
 fn main() -> ExitCode {
     let Cli { command, console } = Cli::parse();
     let outcome = match command {
+        Command::Solve(command) => command.run(console),
+        Command::Eval(command) => command.run(console),
         Command::Simulate(command) => command.run(console),
+        Command::Converge(command) => command.run(console),
         Command::List(command) => command.run(console),
         Command::Show(command) => command.run(console),
         Command::Completions(command) => command.run(),

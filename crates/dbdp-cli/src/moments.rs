@@ -3,6 +3,7 @@
 use dbdp::hilbert::add_lists;
 use serde_json::{Value, json};
 
+use crate::columns::Columns;
 use crate::records::Field;
 
 pub struct Moments {
@@ -43,7 +44,7 @@ impl Moments {
     /// `mean` and `deviation`, each with a list over time for each field.
     pub fn to_json(&self, fields: &[Field]) -> Value {
         let by_field = |moment: fn(&Self, usize) -> f64| {
-            Field::to_json(fields, &(0..self.sums.len()).map(|i| moment(self, i)).collect::<Vec<_>>())
+            Columns::from_rows(fields, &(0..self.sums.len()).map(|i| moment(self, i)).collect::<Vec<_>>())
         };
         json!({"mean": by_field(Self::mean), "deviation": by_field(Self::deviation)})
     }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use dbdp_problems::{Problem, Source};
+use dbdp_problems::{MAX_THREADS, Problem, Source};
 use serde::Serialize;
 use serde_json::json;
 
@@ -17,36 +17,41 @@ pub struct Target {
     /// Override a key of the file, as in space.modes=64 or define.lambda=40
     #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
-    /// The number of threads, which changes no result [default: all cores]
-    #[arg(long, value_name = "N")]
-    pub threads: Option<usize>,
-}
-
-/// A problem, and the text that it was read from.
-pub struct Loaded {
-    pub problem: Problem,
-    pub source: Source,
+    #[command(flatten)]
+    pub threads: Threads,
 }
 
 impl Target {
-    /// Reads the problem, with `settings` laid over its `[solver]`, and starts its threads.
-    pub fn load(&self, settings: &Settings) -> Result<Loaded> {
-        let source = Source::find(&self.problem)?;
+    /// Everything that is laid over the file, as assignments.
+    pub fn overrides(&self, settings: &Settings) -> Vec<String> {
         let mut settings = json!(settings);
-        settings["threads"] = json!(self.threads);
+        settings["threads"] = json!(self.threads.count);
         let given = settings.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
-        let overrides =
-            self.set.iter().cloned().chain(given.map(|(key, value)| format!("solver.{key}={value}")));
-        let problem = Problem::parse(&source, &overrides.collect::<Vec<_>>())?;
-        start_threads(problem.threads)?;
-        Ok(Loaded { problem, source })
+        self.set.iter().cloned().chain(given.map(|(key, value)| format!("solver.{key}={value}"))).collect()
+    }
+
+    /// Reads the problem, with `settings` laid over its `[solver]`, and starts its threads.
+    pub fn load(&self, settings: &Settings) -> Result<(Problem, Source)> {
+        let source = Source::find(&self.problem)?;
+        let problem = Problem::parse(&source, &self.overrides(settings))?;
+        Threads { count: problem.threads }.start()?;
+        Ok((problem, source))
     }
 }
 
-pub fn start_threads(count: Option<usize>) -> Result {
-    let Some(count) = count else { return Ok(()) };
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(count).build_global();
-    pool.map_err(|error| Failure::Run(format!("cannot start {count} threads: {error}")))
+#[derive(clap::Args)]
+pub struct Threads {
+    /// The number of threads, which changes no result [default: all cores]
+    #[arg(long = "threads", value_name = "N", value_parser = clap::value_parser!(u16).range(1..=i64::from(MAX_THREADS)))]
+    count: Option<u16>,
+}
+
+impl Threads {
+    pub fn start(&self) -> Result {
+        let Some(count) = self.count else { return Ok(()) };
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(count.into()).build_global();
+        pool.map_err(|error| Failure::Run(format!("cannot start {count} threads: {error}")))
+    }
 }
 
 /// The keys of `[solver]`, which checks their values.

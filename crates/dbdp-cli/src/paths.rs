@@ -1,31 +1,41 @@
 //! Paths as rows of numbers, drawn a block at a time.
 
-use dbdp::hilbert::{LANES, block, tree_sum};
-use dbdp::stochastic::Paths;
-use rayon::prelude::*;
+use dbdp::hilbert::{LANES, Real, Row, block, tree_sum};
+use dbdp::{Operator, Trajectories, stochastic};
 
 use crate::failure::{Result, refuse};
-use crate::grid::View;
 use crate::moments::Moments;
-use crate::records::{Encoding, Field, Sink};
+use crate::records::{self, Encoding, Field, Sink};
+use crate::view::View;
 
 /// The most numbers in one path. Each thread holds a block of 64 paths.
 const MAX_PATH_LENGTH: usize = 1 << 21;
 
+pub enum Paths {
+    /// X alone.
+    Forward(Box<stochastic::Paths>),
+    /// X, Y and Z, with the basis that Z is in.
+    Solved(Box<Trajectories>, Operator),
+}
+
 /// Which paths to draw, and what to keep of them.
-pub struct Recording {
+pub struct Recording<'a> {
     paths: Paths,
-    view: View,
+    view: &'a View,
     count: usize,
     /// The steps that are kept, rising.
     kept: Vec<usize>,
 }
 
-impl Recording {
+impl<'a> Recording<'a> {
     /// Keeps every `every`-th step of `count` paths, and the last.
-    pub fn new(paths: Paths, view: View, count: usize, every: usize) -> Result<Self> {
-        let (steps, mut recording) = (paths.steps(), Self { paths, view, count, kept: Vec::new() });
-        let length = (steps.div_ceil(every) + 1).saturating_mul(recording.width());
+    pub fn new(paths: Paths, view: &'a View, count: usize, every: usize) -> Result<Self> {
+        let steps = match &paths {
+            Paths::Forward(paths) => paths.steps(),
+            Paths::Solved(paths, _) => paths.steps(),
+        };
+        let mut recording = Self { paths, view, count, kept: Vec::new() };
+        let length = steps.div_ceil(every).saturating_add(1).saturating_mul(recording.width());
         if length > MAX_PATH_LENGTH {
             return refuse(format!(
                 "a path would have {length} numbers, above the limit of {MAX_PATH_LENGTH}; keep fewer with --every or --grid"
@@ -36,12 +46,20 @@ impl Recording {
     }
 
     pub fn times(&self) -> Vec<f64> {
-        self.kept.iter().map(|&step| self.paths.time(step)).collect()
+        let time = |&step: &usize| match &self.paths {
+            Paths::Forward(paths) => paths.time(step),
+            Paths::Solved(paths, _) => paths.time(step),
+        };
+        self.kept.iter().map(time).collect()
     }
 
     /// What a path has at each time.
     pub fn fields(&self) -> Vec<Field> {
-        self.view.state_fields().collect()
+        let solved = [Field::Number("y"), Field::Vector("z", self.view.width())];
+        self.view
+            .state_fields()
+            .chain(solved.into_iter().filter(|_| matches!(self.paths, Paths::Solved(..))))
+            .collect()
     }
 
     fn width(&self) -> usize {
@@ -51,21 +69,28 @@ impl Recording {
     /// The paths of one block, end to end.
     pub fn block(&self, index: usize) -> Result<Vec<f64>> {
         let (count, width, times) = (LANES.min(self.count - index * LANES), self.width(), self.kept.len());
-        let mut rows = Ok(vec![0.0; count * times * width]);
-        self.paths.block::<f64>(index, |step, x| {
-            let (Ok(time), Ok(all)) = (self.kept.binary_search(&step), &mut rows) else { return };
-            let mut states = vec![0.0; count * x.len()];
-            block::unpack(x, &mut states);
-            match self.view.states(states) {
-                Ok(states) => {
-                    for (path, state) in all.chunks_mut(times * width).zip(states.chunks(width)) {
-                        path[time * width..][..width].copy_from_slice(state);
-                    }
+        let (mut rows, mut outcome) = (vec![0.0; count * times * width], Ok(()));
+        let mut keep = |step: usize, parts: &dyn Fn() -> Result<Vec<Vec<f64>>>| {
+            let Ok(time) = self.kept.binary_search(&step) else { return };
+            let mut at = time * width;
+            for part in parts().map_err(|failure| outcome = Err(failure)).unwrap_or_default() {
+                let size = part.len() / count;
+                for (path, values) in rows.chunks_mut(times * width).zip(part.chunks(size)) {
+                    path[at..at + size].copy_from_slice(values);
                 }
-                Err(error) => rows = Err(error),
+                at += size;
             }
-        })?;
-        rows
+        };
+        match &self.paths {
+            Paths::Forward(paths) => paths.block::<f64>(index, |step, x| {
+                keep(step, &|| Ok(vec![self.view.states(lanes(x, count))?]));
+            })?,
+            Paths::Solved(paths, noise_basis) => paths.block(index, |step, x, y, z| {
+                let z = || self.view.directions(noise_basis, lanes(z, count));
+                keep(step, &|| Ok(vec![self.view.states(lanes(x, count))?, lanes(&[*y], count), z()?]));
+            })?,
+        }
+        outcome.map(|()| rows)
     }
 
     pub fn moments(&self) -> Result<Moments> {
@@ -86,11 +111,13 @@ impl Recording {
             }
             Ok(bytes)
         };
-        let (blocks, threads) = (self.count.div_ceil(LANES), rayon::current_num_threads());
-        for first in (0..blocks).step_by(threads) {
-            let round = (first..blocks.min(first + threads)).into_par_iter().map(encoded);
-            round.collect::<Result<Vec<_>>>()?.iter().try_for_each(|bytes| sink.write(bytes))?;
-        }
-        Ok(())
+        records::stream(self.count.div_ceil(LANES), encoded, |bytes| sink.write(bytes))
     }
+}
+
+/// The first `count` vectors of a block, end to end.
+fn lanes<T: Real>(rows: &[Row<T>], count: usize) -> Vec<f64> {
+    let mut vectors = vec![0.0; count * rows.len()];
+    block::unpack(rows, &mut vectors);
+    vectors
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use dbdp::store::Replacement;
 use npyz::{DType, WriteOptions, WriterBuilder};
-use serde_json::Value;
+use rayon::prelude::*;
 
 use crate::failure::{Failure, Result, refuse};
 
@@ -22,6 +22,11 @@ impl Field {
         if let Self::Vector(_, width) = self { width } else { 1 }
     }
 
+    pub fn name(self) -> &'static str {
+        let (Self::Number(name) | Self::Flag(name) | Self::Vector(name, _)) = self;
+        name
+    }
+
     fn numpy_type(self) -> String {
         match self {
             Self::Number(name) => format!("('{name}', '<f8')"),
@@ -35,22 +40,6 @@ impl Field {
             Self::Number(name) | Self::Flag(name) => vec![name.into()],
             Self::Vector(name, width) => (1..=width).map(|k| format!("{name}{k}")).collect(),
         }
-    }
-
-    /// An object with a list over the rows for each field.
-    pub fn to_json(fields: &[Self], rows: &[f64]) -> Value {
-        let (width, mut at) = (fields.iter().map(|field| field.width()).sum(), 0);
-        let column = |field: &Self| {
-            let cells = rows.chunks(width).map(|row| &row[at..at + field.width()]);
-            let entry = match *field {
-                Self::Number(name) => (name, cells.map(|cell| cell[0]).collect()),
-                Self::Flag(name) => (name, cells.map(|cell| cell[0] != 0.0).collect()),
-                Self::Vector(name, _) => (name, cells.collect::<Value>()),
-            };
-            at += field.width();
-            entry
-        };
-        fields.iter().map(column).collect()
     }
 }
 
@@ -78,6 +67,10 @@ pub struct Sink {
 }
 
 impl Destination {
+    pub fn is_given(&self) -> bool {
+        self.out.is_some()
+    }
+
     /// Starts an array of this shape, whose elements have these fields, if a file is asked for.
     pub fn create(&self, fields: &[Field], shape: &[usize]) -> Result<Option<(Encoding, Sink)>> {
         let Some(path) = self.out.clone() else { return Ok(None) };
@@ -93,8 +86,7 @@ impl Destination {
             .or_else(|error| refuse(format!("cannot write {}: {error}", path.display())))?;
         let mut sink = Sink { path, file };
         sink.write(&if is_npy { npy_header(fields, shape) } else { csv_header(fields) })?;
-        let flags = fields.iter().flat_map(|field| vec![matches!(field, Field::Flag(_)); field.width()]);
-        Ok(Some((Encoding { is_npy, flags: flags.collect() }, sink)))
+        Ok(Some((Encoding::new(fields, is_npy), sink)))
     }
 }
 
@@ -107,12 +99,17 @@ fn npy_header(fields: &[Field], shape: &[usize]) -> Vec<u8> {
     DType::parse(&format!("[{}]", types.join(", "))).and_then(header).expect("the fields make a valid type")
 }
 
-fn csv_header(fields: &[Field]) -> Vec<u8> {
+pub fn csv_header(fields: &[Field]) -> Vec<u8> {
     let names: Vec<_> = fields.iter().flat_map(|field| field.column_names()).collect();
     format!("{}\n", names.join(",")).into()
 }
 
 impl Encoding {
+    pub fn new(fields: &[Field], is_npy: bool) -> Self {
+        let flags = fields.iter().flat_map(|field| vec![matches!(field, Field::Flag(_)); field.width()]);
+        Self { is_npy, flags: flags.collect() }
+    }
+
     /// Appends one row to `bytes`.
     pub fn push<'a>(&self, row: impl IntoIterator<Item = &'a f64>, bytes: &mut Vec<u8>) {
         let mut digits = ryu::Buffer::new();
@@ -139,4 +136,18 @@ impl Sink {
         self.file.commit().map_err(|error| Failure::writing(self.path.display(), error))?;
         Ok(self.path)
     }
+}
+
+/// Makes `count` pieces on all threads, a few at a time, and writes them in order.
+pub fn stream(
+    count: usize,
+    piece: impl Fn(usize) -> Result<Vec<u8>> + Sync,
+    mut write: impl FnMut(&[u8]) -> Result,
+) -> Result {
+    let threads = rayon::current_num_threads();
+    for first in (0..count).step_by(threads) {
+        let round = (first..count.min(first + threads)).into_par_iter().map(&piece);
+        round.collect::<Result<Vec<_>>>()?.iter().try_for_each(|bytes| write(bytes))?;
+    }
+    Ok(())
 }

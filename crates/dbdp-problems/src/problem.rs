@@ -1,12 +1,12 @@
 //! A whole problem file.
 
-use dbdp::{Dbdp, Kolmogorov, Term, stochastic};
+use dbdp::{Dbdp, Kolmogorov, stochastic};
 
 use crate::document::Section;
 use crate::formulas::Formulas;
 use crate::layout::Layout;
 use crate::values::{Blame, Values};
-use crate::{Entry, Error, Result, Source, forward, settings};
+use crate::{Entry, Error, Exact, Result, Source, forward, settings};
 
 /// What a problem file states, read and checked.
 #[derive(Clone, Debug)]
@@ -16,9 +16,9 @@ pub struct Problem {
     /// The settings of `[solver]`.
     pub solver: Dbdp,
     /// The number of threads, if `[solver]` gives it.
-    pub threads: Option<usize>,
+    pub threads: Option<u16>,
     /// A known u(t, x), for reporting errors.
-    pub exact: Option<Term>,
+    pub exact: Option<Exact>,
 }
 
 impl Problem {
@@ -48,10 +48,10 @@ impl Problem {
         };
         equation.check().map_err(|error| locate(&file, error))?;
 
-        let exact = term("exact")?;
-        if let Some((term, item)) = exact.as_ref().zip(file.get("exact")) {
-            crate::exact::graph(&equation, term).blame(item)?;
-        }
+        let exact = file
+            .get("exact")
+            .map(|item| Exact::new(&equation, &values.term(item)?).blame(item))
+            .transpose()?;
         let (solver, threads) = settings::read(&file.table("solver"), &values)?;
         Ok(Self { equation, solver, threads, exact })
     }

@@ -9,10 +9,10 @@ use crate::document::{Section, Value};
 use crate::values::{Blame, Values};
 
 /// The most threads that can be asked for.
-const MAX_THREADS: u64 = 1024;
+pub const MAX_THREADS: u16 = 1024;
 
 /// The solver's settings, and the number of threads if it is given.
-pub(crate) fn read(solver: &Section, values: &Values) -> Result<(Dbdp, Option<usize>)> {
+pub(crate) fn read(solver: &Section, values: &Values) -> Result<(Dbdp, Option<u16>)> {
     let (mut settings, mut fields) = (Dbdp::default(), json!(Dbdp::default()));
     let keys = fields.as_object().into_iter().flat_map(|fields| fields.keys().map(String::as_str));
     solver.allow(&keys.chain(["threads"]).collect::<Vec<_>>(), |_| None)?;
@@ -27,7 +27,7 @@ pub(crate) fn read(solver: &Section, values: &Values) -> Result<(Dbdp, Option<us
         settings.check().blame(item)?;
     }
     let threads = solver.get("threads").map(|item| match values.count(item)? {
-        count @ 1..=MAX_THREADS => Ok(count as usize),
+        count if (1..=MAX_THREADS.into()).contains(&count) => Ok(count as u16),
         count => Err(format!("{count} is out of range; choose from 1 to {MAX_THREADS}")).blame(item),
     });
     Ok((settings, threads.transpose()?))

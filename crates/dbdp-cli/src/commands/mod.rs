@@ -2,4 +2,7 @@
 
 pub mod catalogue;
 pub mod completions;
+pub mod converge;
+pub mod eval;
 pub mod simulate;
+pub mod solve;

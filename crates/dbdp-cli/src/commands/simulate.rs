@@ -1,37 +1,40 @@
-use std::num::NonZeroUsize;
-
-use dbdp::Kolmogorov;
 use dbdp::stochastic::{Scheme, Simulation};
+use dbdp::{Cost, Kolmogorov, Solution, Spde};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::console::Console;
-use crate::failure::Result;
-use crate::grid::View;
+use crate::failure::{Result, refuse};
+use crate::figures::with_error;
 use crate::options::{Settings, Target};
-use crate::paths::Recording;
+use crate::paths::{Paths, Recording};
 use crate::records::{Destination, Field};
+use crate::view::View;
 
-/// Draw paths of the forward equation
+/// Draw paths of a problem or of a saved solution, or run its feedback
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES, mut_arg("problem", |problem| problem.value_name("FILE|NAME|DIR").help(TARGET)))]
 pub struct Simulate {
     #[command(flatten)]
     target: Target,
-    /// The number of paths
-    #[arg(long, value_name = "N", default_value = "100")]
-    paths: NonZeroUsize,
-    /// The number of time steps
+    /// Start without spread, follow the feedback of a saved solution, and print its cost
+    #[arg(long)]
+    controlled: bool,
+    /// The number of paths [default: 100, or 10000 for a cost]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    paths: Option<u32>,
+    /// The time steps of a path; a cost takes its own
     #[arg(long, value_name = "N", default_value_t = 100)]
     steps: usize,
     /// Keep every N-th step, and the last
-    #[arg(long, value_name = "N", default_value = "1")]
-    every: NonZeroUsize,
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    every: u32,
     /// Give functions by their values at N even points, and not by their coefficients
     #[arg(long, value_name = "N")]
     grid: Option<usize>,
-    /// second-order, mild-euler, strong-euler, or exact for a linear equation
-    #[arg(long, default_value = "second-order", value_parser = |name: &str| Scheme::deserialize(json!(name)))]
-    scheme: Scheme,
+    /// For a problem: second-order [default], mild-euler, strong-euler, or exact if it is linear
+    #[arg(long, value_parser = |name: &str| Scheme::deserialize(json!(name)))]
+    scheme: Option<Scheme>,
     /// The seed of every random number
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -39,33 +42,76 @@ pub struct Simulate {
     destination: Destination,
 }
 
+const TARGET: &str = "A problem file, a name from `dbdp list`, or a solution's folder, which adds Y and Z";
+
+const EXAMPLES: &str = "\
+Examples:
+  dbdp simulate allen-cahn --paths 1000 --grid 65 --out fields.npy
+  dbdp simulate rod --out paths.csv
+  dbdp simulate rod --controlled";
+
+/// What to print: as JSON, and as text.
+type Answer = (Value, String);
+
 impl Simulate {
     pub fn run(self, console: Console) -> Result {
-        let Kolmogorov { spde, start, horizon, .. } =
-            self.target.load(&Settings::default())?.problem.equation;
-        let paths = Simulation::new(&spde, &start, horizon)
-            .steps(self.steps)
-            .scheme(self.scheme)
-            .seed(self.seed)
-            .paths()?;
-        let view = View::new(&spde, self.grid)?;
-        let mut answer = json!({"paths": self.paths, "s": view.points()});
-        let recording = Recording::new(paths, view, self.paths.get(), self.every.get())?;
+        let (json, text) = if self.target.problem.is_dir() { self.solved()? } else { self.forward()? };
+        console.answer(&json, || text)
+    }
+
+    fn forward(&self) -> Result<Answer> {
+        if self.controlled {
+            return refuse("--controlled needs a solution; run `dbdp solve FILE --out DIR`, and give DIR");
+        }
+        let Kolmogorov { spde, start, horizon, .. } = self.target.load(&Settings::default())?.0.equation;
+        let simulation = Simulation::new(&spde, &start, horizon).steps(self.steps).seed(self.seed);
+        self.record(Paths::Forward(simulation.scheme(self.scheme.unwrap_or_default()).paths()?.into()), &spde)
+    }
+
+    fn solved(&self) -> Result<Answer> {
+        if !self.target.set.is_empty() || self.scheme.is_some() {
+            return refuse(
+                "--set and --scheme are for a problem file, and a saved solution is fixed; remove them",
+            );
+        }
+        self.target.threads.start()?;
+        let solution = Solution::load(&self.target.problem)?;
+        let paths = || {
+            let paths = solution.trajectories(self.steps, self.seed, self.controlled)?;
+            self.record(Paths::Solved(paths.into(), solution.noise_basis()?), &solution.problem().spde)
+        };
+        if !self.controlled {
+            return paths();
+        }
+        let count = self.paths.unwrap_or(10_000) as usize;
+        let Cost { cost, error } = solution.controlled_cost(count, self.seed)?;
+        let (mut json, mut text) =
+            if self.destination.is_given() { paths()? } else { (json!({}), String::new()) };
+        (json["cost"], json["error"]) = (json!(cost), json!(error));
+        text += &format!("\nCost with the feedback  {}", with_error(cost, error));
+        if let Some(Cost { cost, error }) = solution.uncontrolled_cost(count, self.seed)? {
+            json["uncontrolled"] = json!({"cost": cost, "error": error});
+            text += &format!("\nCost without control    {}", with_error(cost, error));
+        }
+        Ok((json, format!("{}\n(± one standard error, over {count} paths)", text.trim_start())))
+    }
+
+    fn record(&self, paths: Paths, spde: &Spde) -> Result<Answer> {
+        let (view, count) = (View::new(spde, self.grid)?, self.paths.unwrap_or(100) as usize);
+        let recording = Recording::new(paths, &view, count, self.every as usize)?;
         let (fields, times) = (recording.fields(), recording.times());
-        answer["t"] = json!(times);
+        let mut json = json!({"paths": count, "t": times, "s": view.points()});
         let columns = [&[Field::Number("path"), Field::Number("t")][..], &fields].concat();
-        let Some((encoding, mut sink)) =
-            self.destination.create(&columns, &[self.paths.get(), times.len()])?
-        else {
+        let Some((encoding, mut sink)) = self.destination.create(&columns, &[count, times.len()])? else {
             let moments = recording.moments()?;
-            answer["moments"] = moments.to_json(&fields);
-            let heading = format!("Mean ± standard deviation over {} paths; --out saves them", self.paths);
-            return console.answer(&answer, || format!("{heading}\n{}", moments.to_table(&fields, &times)));
+            json["moments"] = moments.to_json(&fields);
+            let table = moments.to_table(&fields, &times);
+            return Ok((
+                json,
+                format!("Mean ± standard deviation over {count} paths; --out saves them\n{table}"),
+            ));
         };
         recording.write(&encoding, &mut sink)?;
-        let out = sink.finish()?;
-        console.answer(&answer, || {
-            format!("Wrote {} paths at {} times to {}", self.paths, times.len(), out.display())
-        })
+        Ok((json, format!("Wrote {count} paths at {} times to {}", times.len(), sink.finish()?.display())))
     }
 }

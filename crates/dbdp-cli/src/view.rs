@@ -18,8 +18,6 @@ struct Grid {
     points: Vec<f64>,
     /// From coefficients to values.
     values: Operator,
-    /// From coordinates z in V₀ to the values of Σ z_k √λ_k f_k.
-    noise: Operator,
 }
 
 impl View {
@@ -32,10 +30,7 @@ impl View {
                 return Err(hilbert::Error::Points(count));
             }
             let points = even_points(spde.basis.length(), count);
-            let values = spde.basis.values_at(&points)?;
-            let root = spde.noise.as_ref().map_or_else(|| Operator::identity(modes), |q| q.root());
-            let noise = values.compose(&Operator::sparse(modes, modes, root.entries())?)?;
-            Ok(Grid { points, values, noise })
+            Ok(Grid { values: spde.basis.values_at(&points)?, points })
         };
         Ok(Self { modes, parts: spde.dimension() / modes, grid: points.map(grid).transpose()? })
     }
@@ -54,15 +49,18 @@ impl View {
         ["x", "v"].into_iter().take(self.parts).map(|name| Field::Vector(name, self.width()))
     }
 
-    /// States or gradients, end to end.
+    /// Shows states or gradients that lie end to end.
     pub fn states(&self, coefficients: Vec<f64>) -> Result<Vec<f64>> {
         let Some(grid) = &self.grid else { return Ok(coefficients) };
         Ok(grid.values.apply_batch(&coefficients)?)
     }
 
-    /// Values of z or of the control, end to end.
-    pub fn directions(&self, coordinates: Vec<f64>) -> Result<Vec<f64>> {
-        let Some(grid) = &self.grid else { return Ok(coordinates) };
-        Ok(grid.noise.apply_batch(&coordinates)?)
+    /// Shows values of z or of the control, which are coordinates along the columns of `noise_basis`.
+    pub fn directions(&self, noise_basis: &Operator, coordinates: Vec<f64>) -> Result<Vec<f64>> {
+        if self.grid.is_some() {
+            self.states(noise_basis.apply_batch(&coordinates)?)
+        } else {
+            Ok(coordinates)
+        }
     }
 }

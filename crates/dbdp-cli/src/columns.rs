@@ -1,0 +1,64 @@
+//! Named lists with one row for each state or time.
+
+use serde::ser::{Serialize, Serializer};
+
+use crate::failure::Result;
+use crate::records::{self, Encoding, Field};
+
+/// Each field with its rows, end to end. As JSON it is an object with a list for each field.
+pub struct Columns(pub Vec<(Field, Vec<f64>)>);
+
+/// The rows that one thread encodes at a time.
+const PIECE: usize = 1024;
+
+impl Columns {
+    /// Takes apart rows that have each of the fields in turn.
+    pub fn from_rows(fields: &[Field], rows: &[f64]) -> Self {
+        let (width, mut end) = (fields.iter().map(|field| field.width()).sum(), 0);
+        let column = |&field: &Field| {
+            end += field.width();
+            (field, rows.chunks(width).flat_map(|row| &row[end - field.width()..end]).copied().collect())
+        };
+        Self(fields.iter().map(column).collect())
+    }
+
+    pub fn fields(&self) -> Vec<Field> {
+        self.0.iter().map(|(field, _)| *field).collect()
+    }
+
+    pub fn rows(&self) -> usize {
+        self.0.first().map_or(0, |(field, values)| values.len() / field.width())
+    }
+
+    pub fn write(&self, encoding: &Encoding, write: impl FnMut(&[u8]) -> Result) -> Result {
+        let piece = |index: usize| {
+            let mut bytes = Vec::new();
+            for i in index * PIECE..self.rows().min((index + 1) * PIECE) {
+                encoding.push(
+                    self.0.iter().flat_map(|(field, values)| &values[i * field.width()..][..field.width()]),
+                    &mut bytes,
+                );
+            }
+            Ok(bytes)
+        };
+        records::stream(self.rows().div_ceil(PIECE), piece, write)
+    }
+}
+
+struct List<'a>(Field, &'a [f64]);
+
+impl Serialize for List<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        match self.0 {
+            Field::Number(_) => serializer.collect_seq(self.1),
+            Field::Flag(_) => serializer.collect_seq(self.1.iter().map(|&flag| flag != 0.0)),
+            Field::Vector(_, width) => serializer.collect_seq(self.1.chunks(width)),
+        }
+    }
+}
+
+impl Serialize for Columns {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(field, values)| (field.name(), List(*field, values))))
+    }
+}

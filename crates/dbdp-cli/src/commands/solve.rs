@@ -1,0 +1,117 @@
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+use dbdp::store::{Folder, Origin};
+use dbdp::{Checkpoint, Event, Solution};
+use dbdp_problems::Problem;
+
+use crate::console::Console;
+use crate::failure::{Failure, Result};
+use crate::options::{Settings, Target};
+use crate::progress::Progress;
+use crate::report;
+use crate::summary::Summary;
+
+/// Solve a problem, and print u(0, start) with a bound on its error
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Solve {
+    #[command(flatten)]
+    target: Target,
+    /// Save the solution and report.html in this folder
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Go on from where an interrupted run in that folder stopped
+    #[arg(long, requires = "out")]
+    resume: bool,
+    /// Replace a solution that is in that folder, once the new one is ready
+    #[arg(long, requires = "out")]
+    overwrite: bool,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  dbdp solve heat-control
+  dbdp solve rod.toml --out rod --tolerance 1e-3
+  dbdp solve hjb-100 --set define.lambda=40 --json";
+
+const REPORT: &str = "report.html";
+
+/// How much of a run is there to begin with.
+enum Earlier {
+    Unfinished(Option<Box<Checkpoint>>),
+    Finished(Box<Solution>),
+}
+
+impl Solve {
+    pub fn run(self, console: Console) -> Result {
+        let (problem, source) = self.target.load(&self.settings)?;
+        let (mut folder, earlier) = match &self.out {
+            Some(path) => self.claim(path, &problem).map(|(folder, earlier)| (Some(folder), earlier))?,
+            None => (None, Earlier::Unfinished(None)),
+        };
+        let solution = match earlier {
+            Earlier::Finished(solution) => *solution,
+            Earlier::Unfinished(checkpoint) => {
+                train(&problem, checkpoint.map(|boxed| *boxed), folder.as_mut(), console)?
+            }
+        };
+        let lines = source.text.lines().map(String::from).collect();
+        let origin = Origin { name: source.name, lines, overrides: self.target.set };
+        if let Some(folder) = &folder {
+            folder.save(&solution, Some(&origin))?;
+        }
+        let summary = Summary::new(&solution, problem.exact.as_ref())?;
+        let mut saved = String::new();
+        if let Some((folder, path)) = folder.zip(self.out) {
+            folder.write(REPORT, report::page(&summary, &origin, problem.exact.as_ref()).as_bytes())?;
+            saved = format!("\nSaved, with the report {}", path.join(REPORT).display());
+        }
+        console.answer(&summary.to_json(), || summary.to_text() + &saved)?;
+        summary.verdict()
+    }
+
+    fn claim(&self, path: &Path, problem: &Problem) -> Result<(Folder, Earlier)> {
+        // Nothing is trained yet, so a folder that cannot be written is bad input.
+        let folder = Folder::claim(path).map_err(|error| Failure::Input(error.to_string()))?;
+        if self.resume {
+            if let Some(checkpoint) = folder.checkpoint()? {
+                return Ok((folder, Earlier::Unfinished(Some(checkpoint.into()))));
+            }
+            match folder.solution(&problem.equation, &problem.solver) {
+                Ok(Some(solution)) => return Ok((folder, Earlier::Finished(solution.into()))),
+                Err(error) if !self.overwrite => return Err(error.into()),
+                _ => {}
+            }
+        }
+        if self.overwrite { folder.drop_checkpoint() } else { folder.check_vacant(&[REPORT]) }?;
+        Ok((folder, Earlier::Unfinished(None)))
+    }
+}
+
+/// Solves the problem, showing progress and keeping checkpoints in the folder.
+pub fn train(
+    problem: &Problem,
+    resume: Option<Checkpoint>,
+    mut folder: Option<&mut Folder>,
+    console: Console,
+) -> Result<Solution> {
+    let (mut progress, mut written) = (Progress::new(console), Ok(()));
+    let outcome = problem.solver.solve_with(&problem.equation, resume, |event| {
+        progress.show(&event);
+        if let (Event::Trained { checkpoint, .. }, Some(folder)) = (event, &mut folder) {
+            written = folder.offer_checkpoint(checkpoint);
+        }
+        if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    });
+    written?;
+    if let (Err(dbdp::Error::Diverged { .. } | dbdp::Error::NotFinite { .. }), Some(folder)) =
+        (&outcome, folder)
+    {
+        // Resuming would fail in the same way, and the checkpoint would bar the mended problem.
+        folder.drop_checkpoint()?;
+    }
+    Ok(outcome?)
+}

@@ -1,0 +1,103 @@
+//! What is said about a solution, in the terminal, as JSON and in the report.
+
+use dbdp::{Outcome, Parts, Sizes, Solution};
+use dbdp_problems::{Exact, TrueErrors};
+use serde_json::{Value, json};
+
+use crate::failure::{Failure, Result};
+use crate::figures::with_error;
+
+pub struct Summary<'a> {
+    pub solution: &'a Solution,
+    true_errors: Option<TrueErrors>,
+}
+
+const NOT_SUMMABLE: &str = "The eigenvalues of the noise do not look summable. This solves the problem on its \
+    own modes, but the paper's theory does not cover it; `dbdp converge` shows whether the value has a limit.";
+
+impl<'a> Summary<'a> {
+    pub fn new(solution: &'a Solution, exact: Option<&Exact>) -> Result<Self> {
+        Ok(Self { solution, true_errors: exact.map(|exact| exact.errors(solution)).transpose()? })
+    }
+
+    pub fn value(&self) -> String {
+        format!("u(0, start) = {}", with_error(self.solution.value(), self.solution.error()))
+    }
+
+    pub fn notes(&self) -> Vec<&'static str> {
+        Vec::from_iter((!self.solution.problem().spde.is_trace_class()).then_some(NOT_SUMMABLE))
+    }
+
+    /// Why the tolerance was not reached, and what to do.
+    pub fn shortfall(&self) -> Option<String> {
+        let cause = match self.solution.outcome() {
+            Outcome::Reached => return None,
+            Outcome::OutOfBudget => "the budget of work ran out; raise --budget",
+            Outcome::OutOfTime => "time ran out; raise --max-time",
+            Outcome::Stalled => "refining stopped helping; free any sizes that you fixed",
+        };
+        Some(format!(
+            "the tolerance {:e} was not reached: {cause}, or ask for a looser --tolerance",
+            self.solution.settings().tolerance
+        ))
+    }
+
+    pub fn verdict(&self) -> Result {
+        self.shortfall().map_or(Ok(()), |shortfall| Err(Failure::Inaccurate(shortfall)))
+    }
+
+    /// A heading, and then the errors of the value, u and z.
+    pub fn errors(&self) -> Vec<[String; 6]> {
+        let (estimate, truth) = (self.solution.estimate(), self.true_errors);
+        let row = |name: &str, parts: Parts, truth: Option<f64>| {
+            let [total, time, training, sampling] =
+                [parts.total, parts.time, parts.training, parts.sampling].map(|part| format!("{part:.1e}"));
+            [
+                name.into(),
+                total,
+                time,
+                training,
+                sampling,
+                truth.map(|error| format!("{error:.1e}")).unwrap_or_default(),
+            ]
+        };
+        vec![
+            ["Error", "estimated", "time step", "training", "sampling", truth.map_or("", |_| "true")]
+                .map(String::from),
+            row("value, 95% bound", estimate.error, truth.map(|truth| truth.value)),
+            row("u, relative L²", estimate.u, truth.map(|truth| truth.u)),
+            row("z, relative L²", estimate.z, truth.map(|truth| truth.z)),
+        ]
+    }
+
+    pub fn sizes(&self) -> String {
+        let (Sizes { steps, samples, width, iterations, .. }, seed) =
+            (self.solution.sizes(), self.solution.settings().seed);
+        format!("{steps} time steps, {samples} samples, width {width}, {iterations} iterations, seed {seed}")
+    }
+
+    pub fn to_text(&self) -> String {
+        let line = |[name, cells @ ..]: [String; 6]| {
+            format!("{name:16}{}", String::from_iter(cells.map(|cell| format!("{cell:>11}"))))
+        };
+        let mut lines = vec![self.value(), String::new()];
+        lines.extend(self.errors().into_iter().map(|row| line(row).trim_end().into()));
+        lines.extend([String::new(), self.sizes()]);
+        lines.extend(self.notes().into_iter().map(String::from));
+        lines.join("\n")
+    }
+
+    pub fn to_json(&self) -> Value {
+        let (solution, estimate) = (self.solution, self.solution.estimate());
+        json!({
+            "value": solution.value(),
+            "error": solution.error(),
+            "errors": {"value": estimate.error, "u": estimate.u, "z": estimate.z},
+            "true_errors": self.true_errors,
+            "outcome": solution.outcome(),
+            "settings": solution.settings(),
+            "sizes": solution.sizes(),
+            "notes": self.notes(),
+        })
+    }
+}
