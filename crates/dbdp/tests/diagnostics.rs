@@ -1,6 +1,6 @@
 //! Each term of Theorem 6.1 against its closed form.
 
-use dbdp::diagnostics::{Approximators, Diagnose, Diagnostics, Estimate};
+use dbdp::diagnostics::{Approximators, Diagnose, Diagnostics, Mean};
 use dbdp::stochastic::Scheme;
 use dbdp::{Basis, Covariance, Error, Gaussian, Kolmogorov, Spde, Term, Variable};
 
@@ -33,7 +33,7 @@ fn diagnose(problem: &Kolmogorov, exact: &Term, mistake: impl Into<Term>) -> Dia
 
 /// The estimate is within four standard errors of the truth, and sharp enough to tell it from 1.3 times that.
 #[track_caller]
-fn assert_is(estimate: Estimate, truth: f64) {
+fn assert_is(estimate: Mean, truth: f64) {
     let agrees =
         |value: f64| (estimate.value - value).abs() < 4.0 * estimate.standard_error + 1e-3 * value.abs();
     assert!(agrees(truth) && !agrees(1.3 * truth), "{estimate:?} against {truth}");

@@ -1,37 +1,37 @@
 //! What is diagnosed: the maps û_i and ẑ_i of section 4.1, on their time grid.
 
 use hilbert::Block;
-use hilbert_expr::{Expr, Function, Term};
-use stochastic::{Scheme, Stepper};
+use hilbert_expr::{Expr, Function, Program, Term};
+use stochastic::Scheme;
 
 use super::lanes::{Lanes, is_finite};
 use crate::error::check_range;
-use crate::{Equation, Error, Kolmogorov, Result};
+use crate::{Equation, Error, Kolmogorov, Result, Solution};
 
-/// The values of u and of z on a block of states.
-pub(super) struct Pair {
-    pub u: Block<f64>,
-    pub z: Block<f64>,
-}
-
-/// (t, x) ↦ (u, z).
-pub(super) type Map<'a> = Box<dyn Fn(f64, &[Lanes]) -> Result<Pair> + Sync + 'a>;
+/// t ↦ the graph of x ↦ (u, z).
+pub(super) type Graphs<'a> = Box<dyn Fn(f64) -> Result<Function<1, 2>> + Sync + 'a>;
 
 /// An approximate solution, with the time grid and the forward scheme X^π that it was made for.
 pub struct Approximators<'a> {
     pub(super) equation: Equation,
     pub(super) times: Vec<f64>,
     pub(super) scheme: Scheme,
-    pub(super) map: Map<'a>,
+    pub(super) graphs: Graphs<'a>,
 }
 
-impl Approximators<'_> {
+impl<'a> Approximators<'a> {
+    /// The networks of a solution.
+    pub fn of(solution: &'a Solution) -> Result<Self> {
+        let (equation, graphs) = (Equation::new(solution.problem())?, Box::new(|t| solution.graph(t)));
+        Self { equation, times: solution.times(), scheme: Scheme::SecondOrder, graphs }.checked()
+    }
+
     /// A guess û(t, x) given as a formula, and the ẑ of its gradient, on an even grid.
     pub fn formula(problem: &Kolmogorov, u: &Term, steps: usize, scheme: Scheme) -> Result<Self> {
         check_range("steps", steps as f64, 1.0, 1e4)?;
         let equation = Equation::new(problem)?;
         let times = hilbert::even_points(problem.horizon, steps + 1);
-        Self { map: formula(&equation, u)?, equation, times, scheme }.checked()
+        Self { graphs: formula(&equation, u)?, equation, times, scheme }.checked()
     }
 
     fn checked(self) -> Result<Self> {
@@ -46,38 +46,50 @@ impl Approximators<'_> {
         Err(Error::Refused(format!("{why} to get diagnostics")))
     }
 
-    /// The length of each step.
-    pub(super) fn lengths(&self) -> impl Iterator<Item = f64> {
-        self.times.windows(2).map(|t| t[1] - t[0])
+    /// N.
+    pub(super) fn steps(&self) -> usize {
+        self.times.len() - 1
     }
 
-    /// A stepper for one of `parts` equal parts of each step.
-    pub(super) fn steppers(&self, scheme: Scheme, parts: usize) -> Result<Vec<Stepper>> {
-        let mut steppers: Vec<(f64, Stepper)> = Vec::new();
-        for h in self.lengths() {
-            steppers.push(match steppers.last() {
-                Some(last) if (last.0 / h - 1.0).abs() < 1e-9 => last.clone(),
-                _ => (h, Stepper::new(&self.equation.model, scheme, h / parts as f64)?),
-            });
-        }
-        Ok(steppers.into_iter().map(|(_, stepper)| stepper).collect())
+    /// The start and the length of step `i`.
+    pub(super) fn span(&self, i: usize) -> (f64, f64) {
+        (self.times[i], self.times[i + 1] - self.times[i])
     }
 }
 
-/// The map of a formula for u.
-pub(super) fn formula(equation: &Equation, u: &Term) -> Result<Map<'static>> {
+/// The graphs of a formula for u.
+pub(super) fn formula(equation: &Equation, u: &Term) -> Result<Graphs<'static>> {
     let Equation { problem, model, .. } = equation;
     let [t, x] = [1, model.dimension()].map(Expr::input);
     let u = problem.spde.scope(problem.horizon, &t, &x).scalar(u);
     let u = u.map_err(|source| Error::Term { part: "formula for u", source })?;
     let z = model.z(&t, &x, &u.gradient(&x));
-    let program = Function { outputs: [u, z], inputs: [t, x] }.compile();
-    Ok(Box::new(move |time, x| {
-        let [u, z] = program.run([&[Lanes::splat(time)], x], &mut Block::new()).map(<[_]>::to_vec);
-        if is_finite(&u) && is_finite(&z) {
-            Ok(Pair { u, z })
-        } else {
-            Err(Error::NotFinite { part: "formula for u", time })
+    let both = Function { outputs: [u, z], inputs: [t, x] };
+    Ok(Box::new(move |t| Ok(Function::new([both.inputs[1].width()], |[x]| both.call([&t.into(), x])))))
+}
+
+/// The values of u and of z on a block of states.
+pub(super) struct Pair {
+    pub u: Block<f64>,
+    pub z: Block<f64>,
+}
+
+/// x ↦ (u, z) at one time, compiled.
+pub(super) struct Snapshot {
+    time: f64,
+    program: Program<1, 2>,
+}
+
+impl Snapshot {
+    pub fn new(graphs: &Graphs, time: f64) -> Result<Self> {
+        Ok(Self { time, program: graphs(time)?.compile() })
+    }
+
+    pub fn at(&self, x: &[Lanes], scratch: &mut Block<f64>) -> Result<Pair> {
+        let [u, z] = self.program.run([x], scratch).map(<[_]>::to_vec);
+        match is_finite(&u) && is_finite(&z) {
+            true => Ok(Pair { u, z }),
+            false => Err(Error::NotFinite { part: "u or its z", time: self.time }),
         }
-    }))
+    }
 }

@@ -4,18 +4,18 @@ use hilbert::LANES;
 use serde::Serialize;
 
 use super::lanes::{Lanes, add};
-use super::sweep::Terms;
+use super::sweep::Paths;
 
 /// A Monte Carlo mean. Some are unbiased estimates of a square, and can fall below zero.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Estimate {
+pub struct Mean {
     /// The mean.
     pub value: f64,
     /// Its standard error.
     pub standard_error: f64,
 }
 
-impl Estimate {
+impl Mean {
     pub(super) fn of(samples: &[Lanes]) -> Self {
         let count = (samples.len() * LANES) as f64;
         let value = samples.iter().map(Lanes::total).sum::<f64>() / count;
@@ -39,11 +39,11 @@ pub struct Diagnostics {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Left {
     /// max_i E|Y_{t_i} − û_i(X^π_{t_i})|².
-    pub y: Estimate,
+    pub y: Mean,
     /// Σ_i E∫‖Z_t − ẑ_i(X^π_{t_i})‖₀² dt.
-    pub z: Estimate,
+    pub z: Mean,
     /// Their sum.
-    pub total: Estimate,
+    pub total: Mean,
 }
 
 /// The terms of the bound. X itself is stood in for by eight second-order steps to each of X^π.
@@ -52,33 +52,32 @@ pub struct Right {
     /// The longest time step.
     pub h: f64,
     /// E|φ(X_T) − φ(X^π_T)|².
-    pub terminal: Estimate,
+    pub terminal: Mean,
     /// Σ_i E|v_i − û_i|². It is an upper bound on ε^v of (4.7), the infimum over all weights.
-    pub epsilon_v: Estimate,
+    pub epsilon_v: Mean,
     /// Σ_i E‖z_i − ẑ_i‖₀², an upper bound on ε^z of (4.7).
-    pub epsilon_z: Estimate,
+    pub epsilon_z: Mean,
     /// N `epsilon_v` + `epsilon_z`: the part that training can lower.
-    pub training: Estimate,
+    pub training: Mean,
     /// e(X, X^π), with e as in (4.4).
-    pub e_x: Estimate,
+    pub e_x: Mean,
     /// e(Y, (Y_t)).
-    pub e_y: Estimate,
+    pub e_y: Mean,
     /// e(Z, (Z̄_t)), with Z̄ as in (4.5).
-    pub e_z: Estimate,
+    pub e_z: Mean,
     /// The sum of those three, which is the least ρ(h) that (4.8) allows.
-    pub rho: Estimate,
+    pub rho: Mean,
     /// h + `terminal` + `training` + `rho`.
-    pub total: Estimate,
+    pub total: Mean,
 }
 
 impl Diagnostics {
-    pub(super) fn of(blocks: &[Terms], h: f64, is_known: bool) -> Self {
+    pub(super) fn of(blocks: &[Paths], h: f64, is_known: bool) -> Self {
         // Sums are taken path by path, so that their errors allow for the terms' dependence.
-        let mean =
-            |term: &dyn Fn(&Terms) -> Lanes| Estimate::of(&blocks.iter().map(term).collect::<Vec<_>>());
+        let mean = |term: &dyn Fn(&Paths) -> Lanes| Mean::of(&blocks.iter().map(term).collect::<Vec<_>>());
         let steps = blocks[0].y.len();
-        let training = |b: &Terms| sum(&[Lanes::from_fn(|i| steps as f64 * b.epsilon_v[i]), b.epsilon_z]);
-        let rho = |b: &Terms| sum(&[b.e_x, b.e_y, b.e_z]);
+        let training = |b: &Paths| sum(&[Lanes::from_fn(|i| steps as f64 * b.epsilon_v[i]), b.epsilon_z]);
+        let rho = |b: &Paths| sum(&[b.e_x, b.e_y, b.e_z]);
         let y = |i: usize| mean(&|b| b.y[i]);
         let worst = (0..steps).max_by(|&i, &j| y(i).value.total_cmp(&y(j).value)).filter(|_| is_known);
         Self {

@@ -1,33 +1,20 @@
-//! One block of paths: X^π on the time grid, beside a much finer X on the same noise.
+//! Paths of X^π on the time grid, beside a much finer X on the same noise.
 
 use hilbert::{Block, block};
 use stochastic::{Scheme, Stepper, Stream};
 
-use super::Diagnose;
-use super::approximators::{Approximators, Map, Pair};
+use super::approximators::{Approximators, Graphs, Pair, Snapshot};
 use super::auxiliary::Auxiliary;
-use super::lanes::{Lanes, add, add_all, is_finite, product_of_gaps, squared_gap};
-use crate::{Error, Result};
+use super::lanes::{Lanes, add, add_all, product_of_gaps, squared_gap};
+use crate::Result;
 
 /// X takes this many second-order steps to each of X^π.
 const PARTS: usize = 8;
 
-/// What a stream is for. The numbers are far from those of the solver's streams.
-#[derive(Clone, Copy)]
-pub(super) enum Purpose {
-    Start = 600,
-    Path,
-    Inner,
-}
-
-impl Purpose {
-    pub fn stream(self, seed: u64, step: usize, block: usize) -> Stream {
-        Stream::new(seed, self as u64, step, block)
-    }
-}
-
-/// For each path, the numbers whose means are the terms of Theorem 6.1.
-pub(super) struct Terms {
+/// One block of paths. For each, it sums the numbers whose means are the terms of Theorem 6.1.
+pub(super) struct Paths {
+    pub x: Block<f64>,
+    pub x_pi: Block<f64>,
     /// |Y − û_i|² at each step.
     pub y: Vec<Lanes>,
     pub z: Lanes,
@@ -39,13 +26,11 @@ pub(super) struct Terms {
     pub epsilon_z: Lanes,
 }
 
-pub(super) struct Sweep<'a> {
-    approximators: &'a Approximators<'a>,
-    /// Where Y and Z are read from.
-    truth: &'a Map<'a>,
-    settings: &'a Diagnose,
-    auxiliary: Auxiliary<'a>,
-    fine: Vec<Stepper>,
+impl Paths {
+    pub fn new(x: Block<f64>) -> Self {
+        let [z, terminal, e_x, e_y, e_z, epsilon_v, epsilon_z] = [Lanes::ZERO; 7];
+        Self { x_pi: x.clone(), x, y: Vec::new(), z, terminal, e_x, e_y, e_z, epsilon_v, epsilon_z }
+    }
 }
 
 /// X, and (Y, Z), at each of the fine times of one step, with both ends.
@@ -58,9 +43,8 @@ struct Excursion {
 impl Excursion {
     /// Each point with its weight in Simpson's rule for the mean over the step.
     fn weighted(&self) -> impl Iterator<Item = (f64, &(Block<f64>, Pair))> {
-        let weight =
-            |k: usize| if k.is_multiple_of(PARTS) { 1 } else { 2 + 2 * (k % 2) } as f64 / (3 * PARTS) as f64;
-        (0..).map(weight).zip(&self.points)
+        let simpson = |k: usize| if k.is_multiple_of(PARTS) { 1 } else { 2 + 2 * (k % 2) };
+        (0..).map(move |k| simpson(k) as f64 / (3 * PARTS) as f64).zip(&self.points)
     }
 
     fn mean_z(&self) -> Block<f64> {
@@ -70,73 +54,66 @@ impl Excursion {
     }
 }
 
-impl<'a> Sweep<'a> {
-    pub fn new(
-        approximators: &'a Approximators<'a>,
-        truth: &'a Map<'a>,
-        settings: &'a Diagnose,
-    ) -> Result<Self> {
-        let (auxiliary, fine) =
-            (Auxiliary::new(approximators)?, approximators.steppers(Scheme::SecondOrder, PARTS)?);
-        Ok(Self { approximators, truth, settings, auxiliary, fine })
+/// All that one time step needs, compiled.
+pub(super) struct Step {
+    t: f64,
+    h: f64,
+    auxiliary: Auxiliary,
+    fine: Stepper,
+    /// x ↦ (Y, Z) at each of the fine times.
+    truth: Vec<Snapshot>,
+}
+
+impl Step {
+    pub fn new(approximators: &Approximators, truth: &Graphs, i: usize) -> Result<Self> {
+        let (t, h) = approximators.span(i);
+        let times = (0..PARTS).map(|k| t + h * k as f64 / PARTS as f64).chain([approximators.times[i + 1]]);
+        Ok(Self {
+            t,
+            h,
+            auxiliary: Auxiliary::new(approximators, i)?,
+            fine: Stepper::new(&approximators.equation.model, Scheme::SecondOrder, h / PARTS as f64)?,
+            truth: times.map(|time| Snapshot::new(truth, time)).collect::<Result<_>>()?,
+        })
     }
 
-    pub fn block(&self, index: usize) -> Result<Terms> {
-        let Approximators { equation, times, map, .. } = self.approximators;
-        let stream = |purpose: Purpose, step| purpose.stream(self.settings.seed, step, index);
-        let mut x = equation.problem.start.sample(&mut stream(Purpose::Start, 0))?;
-        let (mut x_pi, mut y, scratch) = (x.clone(), Vec::new(), &mut Block::new());
-        let [mut z, mut e_x, mut e_y, mut e_z, mut epsilon_v, mut epsilon_z] = [Lanes::ZERO; 6];
-
-        for (i, h) in self.approximators.lengths().enumerate() {
-            // The product of two independent estimates has no bias from their noise, as a square would.
-            let (own, inner) = (map(times[i], &x_pi)?, &mut stream(Purpose::Inner, i));
-            let mut estimate = || self.auxiliary.at(i, &x_pi, &own, self.settings.inner.div_ceil(4), inner);
-            let (first, second) = (estimate()?, estimate()?);
-            add(&mut epsilon_v, 1.0, &product_of_gaps([&first.u, &own.u], [&second.u, &own.u]));
-            add(&mut epsilon_z, 1.0, &product_of_gaps([&first.z, &own.z], [&second.z, &own.z]));
-
-            let noise = &mut stream(Purpose::Path, i);
-            let (mut path, twin) = (self.excursion(i, &x, noise)?, self.excursion(i, &x, noise)?);
-            let start = &path.points[0].1;
-            y.push(squared_gap(&start.u, &own.u));
-            for (weight, (x, now)) in path.weighted() {
-                add(&mut z, h * weight, &squared_gap(&now.z, &own.z));
-                add(&mut e_x, h * weight, &squared_gap(x, &x_pi));
-                add(&mut e_y, h * weight, &squared_gap(&now.u, &start.u));
-                add(&mut e_z, h * weight, &squared_gap(&now.z, &start.z));
-            }
-            // ∫‖Z − Z̄‖² = ∫‖Z − Z_i‖² − h‖Z̄ − Z_i‖², in the mean. The twin gives Z̄ a second estimate.
-            add(&mut e_z, -h, &product_of_gaps([&path.mean_z(), &start.z], [&twin.mean_z(), &start.z]));
-
-            let coarse = &self.auxiliary.steppers[i];
-            path.xi.extend(noise.normals(coarse.normals() - path.xi.len()));
-            coarse.advance(times[i], &mut x_pi, &path.xi, scratch)?;
-            check_state(&x_pi, times[i + 1])?;
-            x = path.points.swap_remove(PARTS).0;
+    /// Moves the paths on, and adds this step to their sums.
+    pub fn advance(&self, paths: &mut Paths, inner: usize, stream: &mut Stream) -> Result<()> {
+        let (Self { t, h, auxiliary, .. }, scratch) = (self, &mut Block::new());
+        let (mut path, twin) =
+            (self.excursion(&paths.x, stream, scratch)?, self.excursion(&paths.x, stream, scratch)?);
+        let (start, own) = (&path.points[0].1, auxiliary.own.at(&paths.x_pi, scratch)?);
+        paths.y.push(squared_gap(&start.u, &own.u));
+        for (weight, (x, now)) in path.weighted() {
+            add(&mut paths.z, h * weight, &squared_gap(&now.z, &own.z));
+            add(&mut paths.e_x, h * weight, &squared_gap(x, &paths.x_pi));
+            add(&mut paths.e_y, h * weight, &squared_gap(&now.u, &start.u));
+            add(&mut paths.e_z, h * weight, &squared_gap(&now.z, &start.z));
         }
-        let [phi, phi_pi] = [x, x_pi].map(|x| self.auxiliary.terminal.run([&x], scratch)[0].to_vec());
-        Ok(Terms { y, z, terminal: squared_gap(&phi, &phi_pi), e_x, e_y, e_z, epsilon_v, epsilon_z })
+
+        // The product of two independent estimates has no bias from their noise, as a square would.
+        // In the mean, ∫‖Z − Z̄‖² = ∫‖Z − Z_i‖² − h‖Z̄ − Z_i‖².
+        add(&mut paths.e_z, -h, &product_of_gaps([&path.mean_z(), &start.z], [&twin.mean_z(), &start.z]));
+        path.xi.extend(stream.normals(auxiliary.stepper.normals() - path.xi.len()));
+        let mut estimate = || auxiliary.at(&paths.x_pi, &own.z, inner.div_ceil(4), stream);
+        let (first, second) = (estimate()?, estimate()?);
+        add(&mut paths.epsilon_v, 1.0, &product_of_gaps([&first.u, &own.u], [&second.u, &own.u]));
+        add(&mut paths.epsilon_z, 1.0, &product_of_gaps([&first.z, &own.z], [&second.z, &own.z]));
+
+        paths.x = path.points.swap_remove(PARTS).0;
+        Ok(auxiliary.stepper.advance(*t, &mut paths.x_pi, &path.xi, scratch)?)
     }
 
-    fn excursion(&self, i: usize, x: &[Lanes], noise: &mut Stream) -> Result<Excursion> {
-        let Approximators { equation, times, .. } = self.approximators;
-        let time =
-            |k: usize| (times[i] + (times[i + 1] - times[i]) * k as f64 / PARTS as f64).min(times[i + 1]);
-        let (mut x, scratch) = (x.to_vec(), &mut Block::new());
-        let mut points = vec![(x.clone(), (self.truth)(times[i], &x)?)];
-        let mut xi = block::zeros(equation.model.noise_modes());
-        for k in 0..PARTS {
-            let normals = noise.normals(self.fine[i].normals());
+    fn excursion(&self, x: &[Lanes], stream: &mut Stream, scratch: &mut Block<f64>) -> Result<Excursion> {
+        let (mut x, first) = (x.to_vec(), self.truth[0].at(x, scratch)?);
+        let mut xi = block::zeros(first.z.len());
+        let mut points = vec![(x.clone(), first)];
+        for (k, truth) in self.truth[1..].iter().enumerate() {
+            let normals = stream.normals(self.fine.normals());
             add_all(&mut xi, (PARTS as f64).sqrt().recip(), &normals);
-            self.fine[i].advance(time(k), &mut x, &normals, scratch)?;
-            check_state(&x, time(k + 1))?;
-            points.push((x.clone(), (self.truth)(time(k + 1), &x)?));
+            self.fine.advance(self.t + self.h * k as f64 / PARTS as f64, &mut x, &normals, scratch)?;
+            points.push((x.clone(), truth.at(&x, scratch)?));
         }
         Ok(Excursion { points, xi })
     }
-}
-
-fn check_state(x: &[Lanes], time: f64) -> Result<()> {
-    if is_finite(x) { Ok(()) } else { Err(Error::NotFinite { part: "drift or diffusion", time }) }
 }
