@@ -10,6 +10,11 @@ pub fn short(value: f64) -> String {
     }
 }
 
+/// An error, to two digits.
+pub fn brief(error: f64) -> String {
+    if error == 0.0 { "0".into() } else { format!("{error:.1e}") }
+}
+
 /// A value and its error, down to the error's second digit.
 pub fn with_error(value: f64, error: f64) -> String {
     let magnitude = |number: f64| number.abs().log10().floor();
@@ -19,6 +24,10 @@ pub fn with_error(value: f64, error: f64) -> String {
         1e-3..1e7 => format!("{value:.0$} ± {error:.0$}", (-last) as usize),
         _ => format!("{value:.*e} ± {error:.1e}", (magnitude(value) - last) as usize),
     }
+}
+
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 #[test]

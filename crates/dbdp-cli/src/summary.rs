@@ -5,7 +5,7 @@ use dbdp_problems::{Exact, TrueErrors};
 use serde_json::{Value, json};
 
 use crate::failure::{Failure, Result};
-use crate::figures::with_error;
+use crate::figures::{brief, with_error};
 
 pub struct Summary<'a> {
     pub solution: &'a Solution,
@@ -51,15 +51,8 @@ impl<'a> Summary<'a> {
         let (estimate, truth) = (self.solution.estimate(), self.true_errors);
         let row = |name: &str, parts: Parts, truth: Option<f64>| {
             let [total, time, training, sampling] =
-                [parts.total, parts.time, parts.training, parts.sampling].map(|part| format!("{part:.1e}"));
-            [
-                name.into(),
-                total,
-                time,
-                training,
-                sampling,
-                truth.map(|error| format!("{error:.1e}")).unwrap_or_default(),
-            ]
+                [parts.total, parts.time, parts.training, parts.sampling].map(brief);
+            [name.into(), total, time, training, sampling, truth.map(brief).unwrap_or_default()]
         };
         vec![
             ["Error", "estimated", "time step", "training", "sampling", truth.map_or("", |_| "true")]

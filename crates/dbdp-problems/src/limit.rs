@@ -22,6 +22,9 @@ pub struct Limit {
     pub error: f64,
     /// The changes fall as modes^−order. There is none if the last is lost in the solver's errors.
     pub order: Option<f64>,
+    /// The value at the most modes, which is within `error` of the limit too.
+    #[serde(skip)]
+    finest: f64,
 }
 
 /// A change that a doubling shrinks by less than this cannot be told from one that never ends.
@@ -44,12 +47,13 @@ impl Limit {
             value: last.value + change * ratio.map_or(0.0, tail),
             error: last.error + (change.abs() + doubt) * tail(slowest),
             order: ratio.map(|ratio| -ratio.abs().log2()),
+            finest: last.value,
         })
     }
 
     /// How far a level's value may be from that of the infinite-dimensional equation.
     pub fn distance(&self, level: &Level) -> f64 {
-        (level.value - self.value).abs() + self.error
+        (level.value - self.finest).abs() + self.error
     }
 }
 

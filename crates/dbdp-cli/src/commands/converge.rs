@@ -50,8 +50,8 @@ impl Converge {
             levels.iter().map(|level| format!("{:6}  {}", level.modes, with_error(level.value, level.error))),
         );
         if let Some((limit, distance)) = limit.zip(distance) {
-            let order = limit.order.map(|order| format!(", at order {order:.1}")).unwrap_or_default();
-            lines.push(format!("{:>6}  {}{order}", "∞", with_error(limit.value, limit.error)));
+            lines.push(format!("{:>6}  {}", "∞", with_error(limit.value, limit.error)));
+            lines.extend(limit.order.map(|order| format!("The changes fall as modes^-{order:.1}.")));
             lines.push(format!("\nThe value at {modes} modes is within about {distance:.1e} of that of the infinite-dimensional equation."));
         }
         console.answer(&json, || lines.join("\n"))?;

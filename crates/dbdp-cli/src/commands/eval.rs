@@ -9,6 +9,7 @@ use serde_json::json;
 use crate::columns::Columns;
 use crate::console::{self, Console};
 use crate::failure::{Result, refuse};
+use crate::figures::counted;
 use crate::options::{Threads, finite};
 use crate::records::{Destination, Encoding, Field, csv_header};
 use crate::view::View;
@@ -76,7 +77,7 @@ impl Eval {
             columns.write(&encoding, |bytes| sink.write(bytes))?;
             let out = sink.finish()?;
             console.answer(&json!({"states": rows, "s": view.points()}), || {
-                format!("Wrote {rows} rows to {}", out.display())
+                format!("Wrote {} to {}", counted(rows, "row"), out.display())
             })
         } else if console.json {
             console.answer(&Answer { columns: &columns, s: view.points() }, String::new)

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::console::Console;
 use crate::failure::{Result, refuse};
-use crate::figures::with_error;
+use crate::figures::{counted, with_error};
 use crate::options::{Settings, Target};
 use crate::paths::{Paths, Recording};
 use crate::records::{Destination, Field};
@@ -112,6 +112,14 @@ impl Simulate {
             ));
         };
         recording.write(&encoding, &mut sink)?;
-        Ok((json, format!("Wrote {count} paths at {} times to {}", times.len(), sink.finish()?.display())))
+        Ok((
+            json,
+            format!(
+                "Wrote {} at {} times to {}",
+                counted(count, "path"),
+                times.len(),
+                sink.finish()?.display()
+            ),
+        ))
     }
 }

@@ -13,14 +13,14 @@ const POINTS: usize = 65;
 
 pub struct Sample {
     pub times: Vec<f64>,
-    /// The name of the axis across a state, and the points on it.
-    pub axis: (&'static str, Vec<f64>),
+    /// Where functions are sampled. The Euclidean basis has coordinates instead.
+    pub points: Option<Vec<f64>>,
     pub paths: [Path; SHOWN],
     /// At each time, the mean and the standard deviation of each coefficient over the whole block.
     pub law: Vec<Vec<(f64, f64)>>,
 }
 
-/// x and z have one row of values on the axis for each time.
+/// x and z have one row of values for each time.
 #[derive(Default)]
 pub struct Path {
     pub x: Vec<f64>,
@@ -31,7 +31,7 @@ pub struct Path {
 impl Sample {
     pub fn draw(solution: &Solution, is_controlled: bool) -> Result<Self> {
         // A rough solution is quick to find, and its report should be as quick.
-        let (spde, steps) = (&solution.problem().spde, (2 * solution.sizes().steps).clamp(12, 48));
+        let (spde, steps) = (&solution.problem().spde, 4 * (solution.sizes().steps / 2).clamp(3, 16));
         let (trajectories, modes) = (solution.trajectories(steps, 0, is_controlled)?, spde.basis.modes());
         let (mut paths, mut law) = (<[Path; SHOWN]>::default(), Vec::new());
         trajectories.block(0, |_, x, y, z| {
@@ -47,14 +47,12 @@ impl Sample {
         for Path { x, z, .. } in &mut paths {
             (*x, *z) = (view.states(std::mem::take(x))?, view.directions(&noise_basis, std::mem::take(z))?);
         }
-        let axis = view
-            .points()
-            .map_or_else(|| ("k", (1..=modes).map(|k| k as f64).collect()), |points| ("s", points.to_vec()));
-        Ok(Self { times: (0..=steps).map(|step| trajectories.time(step)).collect(), axis, paths, law })
+        let points = view.points().map(<[f64]>::to_vec);
+        Ok(Self { times: (0..=steps).map(|step| trajectories.time(step)).collect(), points, paths, law })
     }
 
     /// The steps at the start, in the middle and near the end.
-    pub fn moments(&self) -> [usize; 3] {
+    pub fn marked_steps(&self) -> [usize; 3] {
         [0, 2, 3].map(|quarters| quarters * (self.times.len() - 1) / 4)
     }
 }

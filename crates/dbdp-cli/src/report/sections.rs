@@ -12,8 +12,8 @@ use crate::failure::Result;
 use crate::figures::{short, with_error};
 use crate::summary::Summary;
 
-/// Enough to set the two costs side by side.
-const COST_PATHS: usize = 256;
+/// The coordinates that one chart can tell apart.
+const MOST_LINES: usize = 4;
 
 fn section(heading: &str, words: &str, parts: impl IntoIterator<Item = Html>) -> Html {
     [Html::text(heading).within("h2"), Html::text(words).within("p")].into_iter().chain(parts).collect()
@@ -40,18 +40,29 @@ pub fn answer(summary: &Summary) -> Html {
     ])
 }
 
-fn pictures(sample: &Sample) -> Html {
-    let ((name, points), scale) = (&sample.axis, Scale::of(sample.paths.iter().flat_map(|path| &path.x)));
-    let labels = [
-        short(points[points.len() - 1]),
-        name.to_string(),
-        short(points[0]),
-        short(sample.times[sample.times.len() - 1]),
-    ];
-    let picture = |i: usize| {
-        scale.picture(&sample.paths[i].x, points.len(), &labels).figure(format_args!("Path {}", i + 1))
+/// The first coordinates of a path in the Euclidean basis, against time.
+fn coordinates(sample: &Sample, name: &str, rows: &[f64]) -> Vec<Line> {
+    let width = rows.len() / sample.times.len();
+    let line = |k: usize| {
+        Line::new(format!("{name}[{}]", k + 1), k, &sample.times, rows[k..].iter().step_by(width).copied())
     };
-    Html::from_iter([row((0..SHOWN).map(picture)), scale.legend()])
+    (0..width.min(MOST_LINES)).map(line).collect()
+}
+
+fn pictures(sample: &Sample) -> Html {
+    let (Sample { times, paths, .. }, width) = (sample, sample.paths[0].x.len() / sample.times.len());
+    let (caption, scale) =
+        (|i: usize| format!("Path {}", i + 1), Scale::of(paths.iter().flat_map(|path| &path.x)));
+    let ([top, name, bottom], style) = match &sample.points {
+        Some(points) => ([short(points[width - 1]), "s".into(), "0".into()], "div"),
+        None if width > MOST_LINES => ([width.to_string(), "k".into(), "1".into()], "div class=discrete"),
+        None => {
+            return row((0..SHOWN).map(|i| chart(caption(i), "t", &coordinates(sample, "xk", &paths[i].x))));
+        }
+    };
+    let labels = [top, name, bottom, short(times[times.len() - 1])];
+    let figures = (0..SHOWN).map(|i| scale.picture(&paths[i].x, width, &labels).figure(caption(i)));
+    Html::from_iter([row(figures), scale.legend()]).within(style)
 }
 
 pub fn paths(sample: &Sample) -> Html {
@@ -62,52 +73,60 @@ pub fn control(solution: &Solution) -> Result<Html> {
     if !solution.problem().driver.uses(&[Variable::Zk]) {
         return Ok(Html::default());
     }
-    let controlled = match solution.controlled_cost(COST_PATHS, 0) {
-        Err(dbdp::Error::Refused(_)) => return Ok(Html::default()),
-        cost => cost?,
-    };
-    let costs = [
-        ("Cost with the feedback", Some(controlled)),
-        ("Cost without control", solution.uncontrolled_cost(COST_PATHS, 0)?),
-    ];
-    let line = |(name, cost): (&str, Option<Cost>)| {
-        cost.map(|Cost { cost, error }| [name.into(), with_error(cost, error)])
-    };
-    let words = format!(
-        "From the start without its spread, under the feedback a = ∂ψ/∂z. The costs are ± one standard error over \
-         {COST_PATHS} paths; dbdp simulate --controlled takes more."
+    let (is_control, (idle, sample)) = rayon::join(
+        || solution.check_control().is_ok(),
+        || {
+            (
+                solution.uncontrolled_cost(solution.sizes().paths.min(8192) / 4, 0),
+                Sample::draw(solution, true),
+            )
+        },
     );
-    Ok(section(
-        "Control",
-        &words,
-        [row([Html::table(costs.into_iter().filter_map(line))]), pictures(&Sample::draw(solution, true)?)],
-    ))
+    if !is_control {
+        return Ok(Html::default());
+    }
+    // The solver estimates the value by following its feedback, so that cost is known already.
+    let mut costs = vec![["Cost with the feedback".into(), with_error(solution.value(), solution.error())]];
+    costs.extend(
+        idle?.map(|Cost { cost, error }| ["Cost without control".into(), with_error(cost, 2.0 * error)]),
+    );
+    let words = "From the start without its spread, under the feedback a = ∂ψ/∂z. The bounds hold at 95%.";
+    Ok(section("Control", words, [Html::table(costs).within("div class=narrow"), pictures(&sample?)]))
 }
 
 pub fn functions(solution: &Solution, sample: &Sample, exact: Option<&Exact>) -> Result<Html> {
-    let ((name, points), times) = (&sample.axis, &sample.times);
-    let y = sample
-        .paths
-        .iter()
-        .enumerate()
-        .map(|(i, path)| Line::new(format!("path {}", i + 1), i, times, path.y.clone()));
-    let z = sample.moments().into_iter().enumerate().map(|(colour, step)| {
-        let values = &sample.paths[0].z[step * points.len()..][..points.len()];
-        Line::new(format!("t = {}", short(times[step])), colour, points, values.to_vec())
-    });
-    let along_paths = [
-        chart("Y = u(t, X) along the paths", "t", &Vec::from_iter(y)),
-        chart(format_args!("z({name}) on path 1"), name, &Vec::from_iter(z)),
-    ];
+    let y = |i: usize| Line::new(format!("path {}", i + 1), i, &sample.times, sample.paths[i].y.clone());
+    let along_paths =
+        [chart("Y = u(t, X) along the paths", "t", &Vec::from_iter((0..SHOWN).map(y))), z_chart(sample)];
     let words = "u along each leading mode, over the range that the paths reach, with the other modes at their means. \
-        z(s) is Σ zₖ fₖ(s), which is not the gradient.";
+        z is the gradient as the noise sees it, and not ∇u.";
     Ok(section("The solution", words, [row(along_modes(solution, sample, exact)?), row(along_paths)]))
+}
+
+fn z_chart(sample: &Sample) -> Html {
+    let z = &sample.paths[0].z;
+    let Some(points) = &sample.points else {
+        return chart("z on path 1", "t", &coordinates(sample, "zk", z));
+    };
+    let line = |(colour, step): (usize, usize)| {
+        Line::new(
+            format!("t = {}", short(sample.times[step])),
+            colour,
+            points,
+            z[step * points.len()..].iter().copied(),
+        )
+    };
+    chart(
+        "z(s) = Σ zₖ fₖ(s) on path 1",
+        "s",
+        &Vec::from_iter(sample.marked_steps().into_iter().enumerate().map(line)),
+    )
 }
 
 fn along_modes(solution: &Solution, sample: &Sample, exact: Option<&Exact>) -> Result<Vec<Html>> {
     const POINTS: usize = 33;
     let mut charts: Vec<_> = (0..solution.problem().spde.basis.modes().min(3)).map(|_| Vec::new()).collect();
-    for (colour, step) in sample.moments().into_iter().enumerate() {
+    for (colour, step) in sample.marked_steps().into_iter().enumerate() {
         let (t, law) = (sample.times[step], &sample.law[step]);
         let reach = |k: usize| {
             (0..POINTS).map(move |j| law[k].0 + 2.5 * law[k].1 * (2.0 * j as f64 / (POINTS - 1) as f64 - 1.0))
