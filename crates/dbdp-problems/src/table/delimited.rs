@@ -21,10 +21,15 @@ pub(super) fn parse(text: &str, columns: Option<usize>) -> Parsed {
             format!("line {}: {message}", before.matches('\n').count() + 1)
         };
         let cells = cells(&record, delimiter);
-        if cells.first().is_none_or(|first| first.starts_with('#')) {
+        if cells.first().is_none_or(|first| first.starts_with('#') && !is_spreadsheet_error(first)) {
             continue;
         }
         if table.values.is_empty() && is_header(&cells) {
+            if is_shuffled(&cells) {
+                return Err(at_line(
+                    "the columns are read by position, and these are out of order; sort them".into(),
+                ));
+            }
             // pandas and R leave the corner empty above the names of the rows.
             has_row_names = cells[0].is_empty();
             continue;
@@ -105,8 +110,28 @@ fn cells(record: &StringRecord, delimiter: u8) -> Vec<&str> {
 
 /// A row with a number in it is data, so that a slip in the first row is not dropped in silence.
 fn is_header(cells: &[&str]) -> bool {
-    let is_data = |cell: &&str| number(cell).is_some() || cell.parse::<f64>().is_ok();
+    let is_data =
+        |cell: &&str| number(cell).is_some() || cell.parse::<f64>().is_ok() || is_spreadsheet_error(cell);
     !cells.iter().any(is_data) || cells[0].is_empty() && counts_up(&cells[1..])
+}
+
+/// Such as #DIV/0! and #N/A, which would pass for comments.
+fn is_spreadsheet_error(cell: &str) -> bool {
+    cell.starts_with('#')
+        && cell.contains(['!', '?', '/'])
+        && !cell.contains(|c: char| c == ' ' || c.is_lowercase())
+}
+
+/// Whether names such as x1, x2, x3 are out of order.
+fn is_shuffled(names: &[&str]) -> bool {
+    let split = |name: &str| {
+        let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
+        (stem.chars().all(char::is_alphabetic).then(|| stem.to_owned()))
+            .zip(name[stem.len()..].parse::<u32>().ok())
+    };
+    names
+        .windows(2)
+        .any(|pair| split(pair[0]).zip(split(pair[1])).is_some_and(|(a, b)| a.0 == b.0 && a.1 > b.1))
 }
 
 /// Whether the cells are 0, 1, 2, …, as pandas names columns.

@@ -52,6 +52,8 @@ fn what_is_ambiguous_or_broken_is_refused_with_its_cause() {
         ("1.0,2\n\n3,nan\n", "line 3: \"nan\""),
         ("1.0,2,3\n3,,4\n", "line 2: a cell is empty"),
         ("1.0,2,3\n3,4\n", "line 2: this row has 2"),
+        ("#DIV/0!,1\n2.0,3\n", "line 1: \"#DIV/0!\""),
+        ("x2,x1\n2.0,3\n", "out of order"),
         ("a,b\n", "no rows"),
     ] {
         let message = read(text, None).unwrap_err();
