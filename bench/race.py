@@ -7,7 +7,9 @@ leaves out start-up and compilation. Exits 1 if a ratio is below its goal.
 """
 
 import sys
+from functools import cache
 from statistics import median
+from types import ModuleType
 
 import baseline_jax
 import prototype_jax
@@ -23,28 +25,39 @@ RACES = [
 ]
 
 
-def seconds_to_match(problem: str, rival: dict[str, float]) -> float:
+def seconds_to_match(problem: str, theirs: dict[str, float]) -> float:
     for tolerance in TOLERANCES:
         runs = [
-            score_named(problem, ["--tolerance", str(tolerance), "--seed", str(seed)], QUARTERS)
+            score_named(problem, ["--quiet", "--tolerance", str(tolerance), "--seed", str(seed)], QUARTERS)
             for seed in range(3)
         ]
         u, z, seconds = (median(run[key] for run in runs) for key in ("u", "z", "seconds"))
-        if u <= rival["u"] and z <= rival["z"]:
+        if u <= theirs["u"] and z <= theirs["z"]:
             return seconds
-        if seconds > rival["seconds"]:
+        if seconds > theirs["seconds"]:
             break
     return float("inf")
 
 
+@cache
+def rival(program: ModuleType, arguments: str) -> dict[str, float]:
+    return program.solve(program.options(arguments.split()))
+
+
+def run(program: ModuleType, arguments: str) -> tuple[str, float, float]:
+    """What was raced, our seconds and the rival's."""
+    theirs = rival(program, arguments)
+    what = f"To u {theirs['u']:.1e} and z {theirs['z']:.1e}, against `{program.__name__}.py {arguments}`"
+    return what, seconds_to_match(arguments.split()[0], theirs), theirs["seconds"]
+
+
 if __name__ == "__main__":
-    ratios = []
+    missed = 0
     for program, arguments, goal in RACES:
-        options = program.options(arguments.split())
-        rival = program.solve(options)
-        ours = seconds_to_match(options.problem, rival)
-        ratios.append((rival["seconds"] / ours, goal))
-        result = f"u {rival['u']:.1e}, z {rival['z']:.1e} in {rival['seconds']:.1f} s"
-        print(f"{program.__name__} {arguments}: {result}; dbdp {ours:.2f} s", flush=True)
-    print("times faster:", ", ".join(f"{ratio:.1f} (goal {goal})" for ratio, goal in ratios))
-    sys.exit(any(ratio < goal for ratio, goal in ratios))
+        what, ours, theirs = run(program, arguments)
+        print(
+            f"{what}: {ours:.2f} s and {theirs:.1f} s, {theirs / ours:.1f} times faster (goal {goal})",
+            flush=True,
+        )
+        missed += theirs < goal * ours
+    sys.exit(missed > 0)

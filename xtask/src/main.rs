@@ -1,10 +1,12 @@
 //! The project's own tools: `cargo xtask --help` lists them.
 
 mod convergence;
+mod fixture;
 mod install;
 mod python;
 mod release;
 mod stack;
+mod timing;
 mod workspace;
 
 use clap::Parser;
@@ -18,6 +20,13 @@ enum Task {
     VerifyConvergence(convergence::Options),
     /// Check the error bars against the catalogue's known answers
     Calibrate(python::Script),
+    /// Race tuned JAX programs, side by side; `bench --help` lists the rows
+    Bench(python::Script),
+    /// Time one job through the libraries, for `bench`
+    #[command(subcommand, hide = true)]
+    Time(timing::Job),
+    /// Write the saved solution that every later release must open
+    Fixture,
     /// Pack the command and its manual for this machine
     Release,
     /// Install the last commit in each documented way, outside the checkout
@@ -29,6 +38,9 @@ fn main() -> anyhow::Result<()> {
         Task::CheckStack => stack::run(),
         Task::VerifyConvergence(options) => convergence::run(&options),
         Task::Calibrate(script) => script.run("calibrate"),
+        Task::Bench(script) => script.run("compare"),
+        Task::Time(job) => job.run(),
+        Task::Fixture => fixture::write(),
         Task::Release => release::archive().map(|archive| println!("{}", archive.display())),
         Task::CheckInstall => install::check(),
     }

@@ -6,6 +6,8 @@
 
 mod error;
 mod folder;
+#[cfg(test)]
+mod fuzz;
 mod manifest;
 mod replacement;
 mod tensors;

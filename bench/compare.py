@@ -1,0 +1,160 @@
+#!/usr/bin/env python3
+"""Every comparison of docs/performance.md, side by side. Leave the machine idle.
+
+    cargo xtask bench                  all rows
+    cargo xtask bench step simulate    only these
+
+Prints a Markdown table, and exits 1 if a goal is missed.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+import baseline_jax
+import eval_jax
+import race
+import simulate_jax
+from score import dbdp, score_named
+
+
+@dataclass
+class Row:
+    what: str
+    ours: float
+    theirs: float
+    goal: float
+    unit: str = "s"
+
+    @property
+    def is_met(self) -> bool:
+        return self.theirs >= self.goal * self.ours
+
+    def __str__(self) -> str:
+        sizes = [f"{size:.3g} {self.unit}" for size in (self.ours, self.theirs)]
+        cells = [
+            self.what,
+            *sizes,
+            f"{self.theirs / self.ours:.3g}",
+            f"{self.goal:g}",
+            "yes" if self.is_met else "no",
+        ]
+        return f"| {' | '.join(cells)} |"
+
+
+def library(*arguments: object) -> dict[str, float]:
+    """The median of three runs of a job of `xtask time`."""
+    command = [os.environ.get("XTASK", "target/release/xtask"), "time", *map(str, arguments)]
+    runs = [json.loads(subprocess.check_output(command)) for _ in range(3)]
+    return sorted(runs, key=lambda run: run["seconds"])[1]
+
+
+def races() -> Iterator[Row]:
+    for program, arguments, goal in race.RACES:
+        yield Row(*race.run(program, arguments), goal)
+
+
+def step() -> Iterator[Row]:
+    for batch, modes, width, iterations, goal in [
+        (256, 16, 32, 2000, 2),
+        (512, 64, 64, 500, 2),
+        (2048, 256, 256, 20, 1),
+    ]:
+        sizes = f"--batch {batch} --modes {modes} --width {width} --iterations {iterations}"
+        theirs = baseline_jax.solve(baseline_jax.options(f"two-wells --steps 4 --first 1 {sizes}".split()))
+        ours = library("step", batch, modes, width, iterations)
+        what = f"A training step at batch {batch}, {modes} modes, width {width}, against the baseline's"
+        yield Row(what, 1e6 * ours["seconds"], 1e6 * theirs["seconds"] / (4 * iterations), goal, "µs")
+
+
+def many_modes() -> Iterator[Row]:
+    few, many = (
+        score_named("two-wells", ["--quiet", "--set", f"space.modes={modes}"]) for modes in (32, 1024)
+    )
+    yield Row(
+        f"two-wells at 1,024 modes (u {many['u']:.1e}), against 32 (u {few['u']:.1e})",
+        many["seconds"],
+        few["seconds"],
+        1 / 20,
+    )
+    yield Row("Its memory, against the limit", many["peak_mb"], 1024, 1, "MB")
+
+
+def hjb() -> Iterator[Row]:
+    theirs, ours = race.rival(*race.RACES[1][:2])["seconds"], float("inf")
+    for tolerance in race.TOLERANCES:
+        runs = [
+            score_named("hjb-100", ["--quiet", "--tolerance", str(tolerance), "--seed", str(seed)])
+            for seed in range(3)
+        ]
+        if max(run["value_error"] for run in runs) <= 1e-3:
+            ours = median(run["seconds"] for run in runs)
+            break
+    yield Row("hjb-100 to 0.1% on three seeds, against the baseline on two-wells", ours, theirs, 10)
+
+
+def threads() -> Iterator[Row]:
+    def seconds(tolerance: float, count: int) -> float:
+        return dbdp("solve", "two-wells", "--quiet", "--tolerance", tolerance, "--threads", count)["seconds"]
+
+    for tolerance in (1e-3, 5e-4, 2e-4, 1e-4):
+        if (two := seconds(tolerance, 2)) >= 10:
+            break
+    yield Row(f"two-wells to {tolerance:g} on two threads, against one", two, seconds(tolerance, 1), 1.7)
+
+
+def simulate() -> Iterator[Row]:
+    for modes, steps in [(32, 100), (1024, 20)]:
+        ours, theirs = library("simulate", modes, 10_000, steps), simulate_jax.simulate(modes, 10_000, steps)
+        if abs(ours["energy"] / theirs["energy"] - 1) > 0.05:
+            raise RuntimeError(f"the two programs simulate different laws: {ours} and {theirs}")
+        yield Row(
+            f"10,000 paths of allen-cahn, {modes} modes, {steps} steps, against JAX",
+            ours["seconds"],
+            theirs["seconds"],
+            2,
+        )
+
+
+def evaluate() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        width = dbdp("solve", "two-wells", "--quiet", "--out", folder)["sizes"]["width"]
+        ours, theirs = library("eval", folder, 1_000_000), eval_jax.evaluate(Path(folder), 1_000_000)
+    yield Row(
+        f"u and z of two-wells at a million states, width {width}, against JAX",
+        ours["seconds"],
+        theirs["seconds"],
+        2,
+    )
+
+
+ROWS = {
+    "race": races,
+    "step": step,
+    "modes": many_modes,
+    "hjb": hjb,
+    "threads": threads,
+    "simulate": simulate,
+    "eval": evaluate,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join(ROWS))
+    names = parser.parse_args().rows or list(ROWS)
+    if unknown := set(names) - set(ROWS):
+        parser.error(f"there is no row {unknown.pop()}; choose from {', '.join(ROWS)}")
+    print("| What | Ours | Other | Other / ours | Goal | Met |\n|---|---|---|---|---|---|")
+    missed = 0
+    for name in names:
+        for row in ROWS[name]():
+            print(row, flush=True)
+            missed += not row.is_met
+    sys.exit(missed > 0)

@@ -1,0 +1,9 @@
+//! The `dbdp` command, run as a user runs it.
+#![cfg(unix)]
+
+mod answers;
+mod eval;
+mod manual;
+mod safety;
+mod shell;
+mod simulate;

@@ -1,0 +1,74 @@
+//! The libraries' side of the rows of `bench/compare.py` that leave out start-up. Each prints JSON.
+
+use std::hint::black_box;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::Result;
+use dbdp::{Dbdp, Event, Kolmogorov, Method, Solution};
+use dbdp_problems::{Entry, Problem};
+use serde_json::{Value, json};
+use stochastic::Simulation;
+
+#[derive(clap::Subcommand)]
+pub enum Job {
+    /// One step of Adam in the paper's method, on two-wells
+    Step { batch: usize, modes: usize, width: usize, iterations: usize },
+    /// Paths of allen-cahn
+    Simulate { modes: usize, paths: usize, steps: usize },
+    /// u and z of a saved solution at time 0
+    Eval { solution: PathBuf, states: usize },
+}
+
+impl Job {
+    pub fn run(self) -> Result<()> {
+        let answer = match self {
+            Self::Step { batch, modes, width, iterations } => {
+                step(Dbdp::new().samples(batch).width(width).inputs(modes), modes, iterations)
+            }
+            Self::Simulate { modes, paths, steps } => simulate(modes, paths, steps),
+            Self::Eval { solution, states } => eval(&solution, states),
+        };
+        println!("{}", answer?);
+        Ok(())
+    }
+}
+
+fn problem(name: &str, modes: usize) -> Result<Kolmogorov> {
+    Ok(Problem::parse(&Entry::named(name)?.into(), &[format!("space.modes={modes}")])?.equation)
+}
+
+fn step(solver: Dbdp, modes: usize, iterations: usize) -> Result<Value> {
+    // The node at T is φ itself and the next trains for longer, so the clock starts after both.
+    const TIMED: usize = 3;
+    let (solver, mut ends) =
+        (solver.method(Method::Paper).steps(TIMED + 1).iterations(iterations), Vec::new());
+    let outcome = solver.solve_with(&problem("two-wells", modes)?, None, |event| {
+        ends.extend(matches!(event, Event::Trained { .. }).then(Instant::now));
+        if ends.len() < TIMED + 2 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    });
+    match outcome {
+        Ok(_) | Err(dbdp::Error::Stopped) => {
+            Ok(json!({"seconds": (ends[TIMED + 1] - ends[1]).as_secs_f64() / (TIMED * iterations) as f64}))
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn simulate(modes: usize, paths: usize, steps: usize) -> Result<Value> {
+    let Kolmogorov { spde, start, horizon, .. } = problem("allen-cahn", modes)?;
+    let began = Instant::now();
+    let ends = Simulation::new(&spde, &start, horizon).steps(steps).paths()?.ends(paths)?;
+    let seconds = began.elapsed().as_secs_f64();
+    Ok(json!({"seconds": seconds, "energy": ends.iter().map(|x| x * x).sum::<f64>() / paths as f64}))
+}
+
+fn eval(folder: &Path, count: usize) -> Result<Value> {
+    let solution = Solution::load(folder)?;
+    let Kolmogorov { spde, start, .. } = solution.problem();
+    let states = Simulation::new(spde, start, 0.01).steps(1).paths()?.ends(count)?;
+    let began = Instant::now();
+    black_box(solution.evaluate(0.0, &states)?);
+    Ok(json!({"seconds": began.elapsed().as_secs_f64()}))
+}
