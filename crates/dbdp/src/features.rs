@@ -4,7 +4,7 @@
 //! read the state. Those of φ are taken of S(T − t)x, where the state is heading.
 
 use hilbert::Operator;
-use hilbert_expr::{Expr, Function, Term};
+use hilbert_expr::{Expr, Function, Term, Variable};
 use stochastic::{Generator, Semigroup};
 
 use crate::{Equation, Error, Result};
@@ -50,6 +50,11 @@ impl Features {
         ];
         for (term, is_terminal) in terms {
             for reduction in term.map(Term::reductions).unwrap_or_default().iter().take(8 * MAX_REDUCTIONS) {
+                // A network is also read at its neighbours' times. A reduction that moves with t
+                // would there leave the surface of features that the network was trained on.
+                if !is_terminal && reduction.uses(&[Variable::Time]) {
+                    continue;
+                }
                 let [t, x] = [1, n].map(Expr::input);
                 let scope =
                     problem.spde.scope(horizon, &if is_terminal { horizon.into() } else { t.clone() }, &x);
