@@ -73,10 +73,10 @@ impl Display for Band {
     }
 }
 
-/// The least-squares slope of log |y| against log x.
+/// The least-squares slope of log y against log x.
 pub fn slope(x: &[f64], y: &[f64]) -> f64 {
     let centre = x.iter().map(|x| x.ln()).sum::<f64>() / x.len() as f64;
-    let moment = |y: &[f64]| x.iter().zip(y).map(|(x, y)| (x.ln() - centre) * y.abs().ln()).sum::<f64>();
+    let moment = |y: &[f64]| x.iter().zip(y).map(|(x, y)| (x.ln() - centre) * y.ln()).sum::<f64>();
     moment(y) / moment(x)
 }
 
@@ -99,7 +99,7 @@ mod tests {
             let covers = |&trial: &usize| {
                 let noise = Stream::new(0, 0, 0, trial).normals::<f64>(replicates);
                 let row =
-                    |noise: &[f64]| x.iter().zip(noise).map(|(x, e)| -x * x * (1.0 + 0.05 * e)).collect();
+                    |noise: &[f64]| x.iter().zip(noise).map(|(x, e)| x * x * (1.0 + 0.05 * e)).collect();
                 let rows: Vec<_> = noise.iter().map(|noise| row(&noise[..])).collect();
                 !Band::Near(2.0, 0.0).excludes(Interval::of(&rows, |y| slope(&x, y)))
             };

@@ -1,9 +1,11 @@
 //! `verify-convergence`: each rate and limit that the theory predicts, measured.
 
 mod interval;
+mod manufactured;
 mod networks;
 mod plot;
 mod sampling;
+mod solver;
 mod steppers;
 mod study;
 mod truncation;
@@ -39,7 +41,8 @@ impl Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let groups = [wiener::studies, truncation::studies, steppers::studies, networks::studies];
+    let groups =
+        [wiener::studies, truncation::studies, steppers::studies, networks::studies, solver::studies];
     let mut studies: Vec<_> = groups.iter().flat_map(|studies| studies(options)).collect();
     let names: Vec<_> = studies.iter().map(|study| study.name.clone()).collect();
     studies.retain(|study| study.name.contains(&options.only));

@@ -18,7 +18,7 @@ pub fn draw(Report { study, right, wrong, .. }: &Report, path: &Path) -> Result<
         (study.control.to_owned(), RED, wrong.errors.iter().map(|error| error.value).collect()),
         (format!("order {order}"), BLACK, guide.collect()),
     ];
-    let sizes = || curves.iter().flat_map(|curve| &curve.2).map(|y| y.abs()).filter(|y| y.is_normal());
+    let sizes = || curves.iter().flat_map(|curve| &curve.2).copied().filter(|y| y.is_normal());
     let (low, high) =
         (sizes().reduce(f64::min).unwrap_or(1.0) / 2.0, sizes().reduce(f64::max).unwrap_or(1.0) * 2.0);
 
@@ -41,14 +41,14 @@ pub fn draw(Report { study, right, wrong, .. }: &Report, path: &Path) -> Result<
         .y_label_formatter(&|y| format!("{y:.0e}"))
         .draw()?;
     for (label, colour, values) in curves {
-        let points = levels.iter().zip(values).map(|(&x, y)| (x, y.abs().max(low)));
+        let points = levels.iter().zip(values).map(|(&x, y)| (x, y.max(low)));
         chart
             .draw_series(LineSeries::new(points, colour.stroke_width(2)))?
             .label(label)
             .legend(move |(x, y)| PathElement::new([(x, y), (x + 16, y)], colour));
     }
     chart.draw_series(levels.iter().zip(&right.errors).map(|(&x, error)| {
-        let ends = [-error.radius, error.radius].map(|reach| (x, (error.value.abs() + reach).max(low)));
+        let ends = [-error.radius, error.radius].map(|reach| (x, (error.value + reach).max(low)));
         PathElement::new(ends, BLUE.stroke_width(4))
     }))?;
     chart

@@ -32,7 +32,8 @@ pub const Q_FOR_ITS_ROOT: &str = "Q in place of its root";
 
 /// What one independent repetition of an experiment measures.
 pub struct Replicate {
-    /// The error at each level, with its sign.
+    /// The errors at each level in turn, with their signs. A level may have several. Their root mean
+    /// square is taken after the replicates are averaged, which keeps the bias and drops the noise.
     pub errors: Vec<f64>,
     /// The limit that the levels approach, over its true value.
     pub limit: f64,
@@ -92,9 +93,14 @@ impl Study {
         let (errors, limits): (Vec<_>, Vec<_>) =
             replicates.into_iter().map(|r| (r.errors, vec![r.limit])).unzip();
         let levels: Vec<_> = self.levels.iter().map(|&level| level as f64).collect();
+        let sizes = |errors: &[f64]| -> Vec<_> {
+            let size =
+                |errors: &[f64]| (errors.iter().map(|e| e * e).sum::<f64>() / errors.len() as f64).sqrt();
+            errors.chunks(errors.len() / levels.len()).map(size).collect()
+        };
         Ok(Measurement {
-            errors: (0..levels.len()).map(|j| Interval::of(&errors, |errors| errors[j])).collect(),
-            order: Interval::of(&errors, |errors| -slope(&levels, errors)),
+            errors: (0..levels.len()).map(|j| Interval::of(&errors, |errors| sizes(errors)[j])).collect(),
+            order: Interval::of(&errors, |errors| -slope(&levels, &sizes(errors))),
             limit: Interval::of(&limits, |limit| limit[0]),
         })
     }
