@@ -162,7 +162,7 @@ impl Engine {
 
     /// One pass of a fit over batches of inputs, values, gradients and tangents.
     pub fn pass(&self, pass: &Pass, samples: &[[Batch; 4]]) -> Vec<f64> {
-        let grain = if pass.is_curvature { (pass.inputs / 8).clamp(GRAIN, 32) } else { GRAIN };
+        let grain = if pass.sketch.is_some() { (pass.inputs / 8).clamp(GRAIN, 32) } else { GRAIN };
         self.sum(samples, grain, |samples| {
             pass.on(samples.iter().map(|[inputs, value, gradient, tangents]| Samples {
                 inputs: &inputs.0,

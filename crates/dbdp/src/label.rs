@@ -65,7 +65,8 @@ impl Step {
             (1.0 - &theta) * h * source(later, &end, &local) + local.u
         });
         let (explicit, implicit) = (1.0 + (1.0 - &theta) * h * &c, 1.0 - &theta * h * &c);
-        let ahead = (plus + minus) / 2.0 - &explicit * control_variate(&smooth, guess, later, &x, &normals)?;
+        let ahead =
+            (plus + minus) / 2.0 - &explicit * control_variate(&smooth, guess, later, [&x, &normals, &a])?;
         let label = (ahead + &theta * h * (source(guess, &x, &here) - &c * &here.u)) / &implicit;
 
         let next = steered(&jumping, (t, h), &x, &normals, &guess.control(&x));

@@ -22,6 +22,8 @@ struct Scaling {
     scale: Vec<f64>,
     /// The features that the network reads.
     inputs: Vec<usize>,
+    /// The coordinates among those, from the most important.
+    ranking: Vec<usize>,
     offset: f64,
     size: f64,
 }
@@ -70,12 +72,14 @@ impl Scaling {
             left_out <= sizes.neglect * total
         });
         order.truncate((n - negligible.count()).clamp(1, sizes.inputs));
+        let ranked = order.clone();
         order.sort_unstable();
 
         Self {
             centre: [&reductions.mean[..derived], &coordinates.mean].concat(),
             scale: (0..derived).map(of_reduction).chain(spread.iter().copied()).collect(),
             inputs: (0..derived).chain(order.iter().map(|k| derived + k)).collect(),
+            ranking: ranked.iter().map(|k| order.partition_point(|other| other < k)).collect(),
             offset: value.mean[0],
             size: or_one((value.variance(0) + total).sqrt().max(1e-6 * value.mean[0].abs())),
         }
@@ -153,7 +157,7 @@ fn add_units(
                 })
                 .collect()
         };
-        let sharpness = knob("SHARP", 1.5) * (0.4 * noise[d]).exp();
+        let sharpness = knob("SHARP", 2.5) * (0.4 * noise[d]).exp();
         let w: Vec<_> = unit_length(direction).iter().map(|w| sharpness * w).collect();
         let through: Vec<_> = inputs[..d].iter().map(|row| row[j % LANES].wide()).collect();
         let bias = -dot(&w, &through);
@@ -228,17 +232,16 @@ impl Stage<'_> {
             add_units(&mut ridge, sizes.width, derived, &engine.first_block(&samples), &random);
         }
 
-        let (count, mut work) = (self.blocks() * LANES, (program.cost() + scaler.cost()) as f64);
-        let loss = ridge.fit(Fitting { samples: count, derived, iterations }, |pass| {
-            let shapes = pass.curvature_shapes();
-            work += ((5 * sizes.width + 40) * (d + 10)
-                + if pass.is_curvature {
-                    shapes.iter().map(|[rows, columns]| rows * columns).sum()
-                } else {
-                    0
-                }) as f64;
-            engine.pass(pass, &samples)
-        });
+        let (count, mut work) =
+            (self.blocks() * LANES, ((program.cost() + scaler.cost()) * self.blocks() * LANES) as f64);
+        let loss =
+            ridge.fit(Fitting { samples: count, derived, iterations, ranking: &scaling.ranking }, |pass| {
+                work += pass.cost(count);
+                engine.pass(
+                    pass,
+                    &samples[..pass.sketch.as_ref().map_or(samples.len(), |sketch| sketch.blocks)],
+                )
+            });
         if knob("TRACE", 0.0) > 1.0 {
             eprintln!(
                 "  node {i} d {d} loss {:.2e} size {:.2e} amax {:.2} work {work:.0} prog {}",
@@ -256,6 +259,6 @@ impl Stage<'_> {
             scale: scaling.scale[derived..].to_vec(),
             loss: loss * scaling.size.powi(2),
         };
-        Ok(loss.is_finite().then_some((node, work * count as f64)))
+        Ok(loss.is_finite().then_some((node, work)))
     }
 }

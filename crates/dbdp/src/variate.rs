@@ -60,43 +60,113 @@ fn differences(map: &Function<1>) -> [DMatrix<f64>; 2] {
     [v, d]
 }
 
-/// The variate for a `step` from `x` at the time of `now`.
+/// A vector that is linear in ξ, and the variance of each coordinate.
+struct Linear {
+    value: Expr,
+    variance: Expr,
+}
+
+/// The variate for a `step` from `x` at the time of `now`, under the `control`. `source` is what
+/// the label adds to û at the end of the step, and `weight` what it multiplies û by.
 pub(crate) fn control_variate(
     step: &Function<3>,
     now: &Slice,
     later: &Slice,
-    x: &Expr,
-    normals: &Expr,
+    [x, normals, control]: [&Expr; 3],
 ) -> Result<Expr> {
+    use deeponet::ridge::knob;
     let Some(ridge) = &later.ridge else { return Ok(0.0.into()) };
-    let (modes, inputs) = (now.context.noise_modes().min(MAX_MODES), ridge.inputs.len());
-    let typical = Expr::constant(&later.node.centre).apply(&now.frame.from);
-    let [v, d] = differences(&Function::new([modes], |[xi]| {
-        [later.frame.read(
-            &ridge.inputs,
-            &step.call([&now.t.into(), &typical, &xi.embed(0, step.inputs[2].width())])[0],
-        )]
+    let (context, t, h) = (now.context, Expr::from(now.t), later.t - now.t);
+    let (m, inputs, derived) = (context.noise_modes(), ridge.inputs.len(), later.frame.reductions.len());
+    let (modes, typical) = (m.min(MAX_MODES), Expr::constant(&later.node.centre).apply(&now.frame.from));
+    let [mut v, d] = differences(&Function::new([modes], |[xi]| {
+        let end = &step.call([&t, &typical, &xi.embed(0, step.inputs[2].width())])[0];
+        let local = later.at(end);
+        let a = now.control(&typical);
+        [Expr::concat(&[
+            later.frame.read(&ridge.inputs, end),
+            knob("PSI", 1.0) * h / 2.0
+                * (later.driver(end, &local)
+                    - a.dot(&local.z)
+                    - &later.slopes(end, &local)[0].frozen() * &local.u),
+        ])]
     }));
+    v = v.remove_row(inputs);
+    v.rows_mut(0, derived).fill(0.0);
+
+    // A cheap step says where the state lands without noise, and how noise moves the reductions.
+    let rough = context.between_jumps.step(stochastic::Scheme::MildEuler, h)?;
+    let landing = Function::new([x.width(), m], |[x, xi]| {
+        let end = &rough.call([&t, x, xi])[0];
+        let slopes: Vec<_> = later
+            .frame
+            .reductions
+            .iter()
+            .map(|reduction| reduction.call([end])[0].gradient(xi).select(0..modes))
+            .collect();
+        [later.frame.read(&ridge.inputs, end), if derived == 0 { 0.0.into() } else { Expr::concat(&slopes) }]
+    });
+    let [features, slopes] = landing.call([x, &(h.sqrt() * control)]);
+    let slopes: Vec<_> = (0..derived)
+        .map(|r| {
+            (if knob("FRZ", 0.0) > 0.0 { slopes.frozen() } else { slopes.clone() })
+                .select(r * modes..(r + 1) * modes)
+        })
+        .collect();
+    let strength = |x: &Expr| {
+        let [noise] = context.equation.model.diffusion.call([&t, x, &Expr::from(1.0).repeat(m)]);
+        noise.dot(&noise).sqrt()
+    };
+    let ratio = if context.equation.model.is_additive() {
+        1.0.into()
+    } else {
+        strength(x) * strength(&typical).unary(Unary::Inverse)
+    };
+
+    let (xi, g) = (normals.select(0..modes), features - Expr::constant(&ridge.centre));
+    let mixed = |w: &DMatrix<f64>, rows: &DMatrix<f64>| -> Result<Linear> {
+        let moves = operator(rows)?;
+        let variances = Expr::constant(&rows.row_iter().map(|row| row.norm_squared()).collect::<Vec<_>>());
+        let (mut value, mut variance) = (&ratio * xi.apply(&moves), ratio.square() * variances);
+        for (r, slope) in slopes.iter().enumerate().take(w.ncols()) {
+            let column = |r: usize| Expr::constant(w.column(r).as_slice());
+            value = value + column(r) * slope.dot(&xi);
+            variance = variance + 2.0 * column(r) * (&ratio * slope).apply(&moves);
+            for (s, other) in slopes[..=r].iter().enumerate() {
+                variance =
+                    variance + (if s == r { 1.0 } else { 2.0 }) * column(r) * column(s) * slope.dot(other);
+            }
+        }
+        Ok(Linear { value, variance })
+    };
     let w = DMatrix::from_fn(ridge.width(), inputs, |j, k| ridge.inner[j * (inputs + 1) + k]);
-    let (xi, g) =
-        (normals.select(0..modes), now.frame.read(&ridge.inputs, x) - Expr::constant(&ridge.centre));
-    let variances =
-        |m: &DMatrix<f64>| Expr::constant(&m.row_iter().map(|row| row.norm_squared()).collect::<Vec<_>>());
-    let excess = |m: &DMatrix<f64>| Ok::<_, crate::Error>(xi.apply(&operator(m)?).square() - variances(m));
+    let (units, coordinates) = (mixed(&w, &(&w * &v))?, mixed(&DMatrix::zeros(0, 0), &v)?);
 
     // A unit that is sharp beside the noise acts through its curvature averaged over that noise.
-    let moves = &w * &v;
-    let blur = (1.0 + PI / 8.0 * variances(&moves)).sqrt();
+    let blur = 1.0 / (1.0 + PI / 8.0 * units.variance.frozen()).sqrt();
     let (a, q) = (Expr::constant(&ridge.outer), Expr::constant(&ridge.square));
-    let sigma = (pre_activations(ridge, &g) / &blur).unary(Unary::Sigmoid);
-    let variate = (&a / (2.0 * blur) * (&sigma - sigma.square())).dot(&excess(&moves)?) + q.dot(&excess(&v)?);
+    let sigma = (pre_activations(ridge, &g) * &blur).unary(Unary::Sigmoid);
+    let (bend, square) = (&sigma - sigma.square(), units.value.square());
+    let second = &square - &units.variance;
+    let fourth = second.square() - 4.0 * &units.variance * &square + 2.0 * units.variance.square();
+    let hermite = second + knob("H4", 1.0) * (1.0 / 12.0 - 0.5 * &bend) * (blur.square() * fourth);
+    let mut variate = (&a / 2.0 * blur).dot(&(bend * hermite))
+        + q.dot(&(coordinates.value.square() - coordinates.variance));
+    for (r, slope) in slopes.iter().enumerate() {
+        variate = variate + ridge.square[r] * (slope.dot(&xi).square() - slope.dot(slope));
+    }
 
+    let excess = xi.square() - 1.0;
+    variate =
+        variate + ratio.square() * excess.dot(&Expr::constant((d.row(inputs) / 2.0).transpose().as_slice()));
     let bent: Vec<_> = (0..inputs).filter(|&k| d.row(k).amax() > 0.0).collect();
     if bent.is_empty() {
         return Ok(variate);
     }
+    let is_derived = Expr::constant(&bent.iter().map(|&k| f64::from(k < derived)).collect::<Vec<_>>());
     let [linear, q, g] = [Expr::constant(&ridge.linear), q, g].map(|all| all.select(bent.iter().copied()));
     let slopes =
         linear + 2.0 * q * g + (a * sigma).apply(&Operator::dense(&w.select_columns(&bent).transpose()));
-    Ok(variate + slopes.dot(&(xi.square() - 1.0).apply(&operator(&(d.select_rows(&bent) / 2.0))?)))
+    let growth = &ratio * (1.0 + is_derived * (&ratio - 1.0));
+    Ok(variate + (growth * slopes).dot(&excess.apply(&operator(&(d.select_rows(&bent) / 2.0))?)))
 }

@@ -86,7 +86,7 @@ impl Walk {
     ) -> Result<Self> {
         let inflation = |traits: &Expr| {
             if is_wide {
-                (deeponet::ridge::knob("INF", 0.15) * traits.select([1]).min(2.0) + 0.05).exp()
+                (deeponet::ridge::knob("INF", 0.1) * traits.select([1]).min(2.0) + 0.05).exp()
             } else {
                 1.0.into()
             }

@@ -1,10 +1,11 @@
-//! Fits a [`Ridge`] by preconditioned L-BFGS on all its samples at once.
+//! Fits a [`Ridge`] on all its samples at once: Levenberg-Marquardt steps, refined by L-BFGS.
 
+use hilbert::LANES;
 use hilbert::nalgebra::DVector;
 
-use super::gram::Preconditioner;
 use super::lbfgs::Memory;
-use super::{Pass, Ridge};
+use super::preconditioner::{Curvature, Preconditioner};
+use super::{Pass, Ridge, Sketch};
 
 #[doc(hidden)]
 pub fn knob(name: &str, default: f64) -> f64 {
@@ -13,16 +14,18 @@ pub fn knob(name: &str, default: f64) -> f64 {
 
 /// How to fit.
 #[derive(Clone, Copy, Debug)]
-pub struct Fitting {
-    /// The number of samples.
+pub struct Fitting<'a> {
+    /// The number of samples, which fill whole blocks.
     pub samples: usize,
     /// How many of the inputs are derived; see [`Samples`](super::Samples).
     pub derived: usize,
-    /// The most passes for the gradient. With none, only c, l, q and a are fitted.
+    /// Every coordinate, counted from 0, from the one that matters most.
+    pub ranking: &'a [usize],
+    /// The most passes for the gradient.
     pub iterations: usize,
 }
 
-/// A point, with the loss and its gradient there.
+/// A point, with the penalised loss and its gradient there.
 struct Point {
     theta: DVector<f64>,
     loss: f64,
@@ -32,86 +35,138 @@ struct Point {
 /// A loss this small is rounding.
 const FLOOR: f64 = 1e-12;
 
+struct Search<F> {
+    /// The sums of a pass.
+    total: F,
+    pass: Pass,
+    samples: f64,
+    /// The weight of ½a² in the loss.
+    prior: f64,
+    passes_left: usize,
+}
+
+impl<F: FnMut(&Pass) -> Vec<f64>> Search<F> {
+    fn means(&mut self, theta: &DVector<f64>, sketch: Option<&Sketch>) -> DVector<f64> {
+        (self.pass.theta, self.pass.sketch) = (theta.iter().map(|&p| p as f32).collect(), sketch.cloned());
+        DVector::from_vec((self.total)(&self.pass))
+            / sketch.map_or(self.samples, |sketch| (sketch.blocks * LANES) as f64)
+    }
+
+    fn at(&mut self, theta: DVector<f64>) -> Point {
+        self.passes_left = self.passes_left.saturating_sub(1);
+        let means = self.means(&theta, None);
+        self.penalised(Point { loss: means[0], gradient: means.remove_row(0), theta }, self.prior)
+    }
+
+    fn penalised(&self, mut point: Point, prior: f64) -> Point {
+        for j in 1 + 2 * self.pass.inputs..self.pass.outputs() {
+            point.loss += prior * point.theta[j].powi(2) / 2.0;
+            point.gradient[j] += prior * point.theta[j];
+        }
+        point
+    }
+
+    /// Up to `span` steps with one preconditioner. It says whether the first went downhill.
+    fn descend(&mut self, best: &mut Point, preconditioner: &Preconditioner, span: usize) -> bool {
+        let (mut memory, mut is_downhill, mut misses) = (Memory::default(), false, 0);
+        for count in 0..span.min(self.passes_left) {
+            let step = memory.direction(&best.gradient, |v| preconditioner.apply(v));
+            let trial = self.at(&best.theta + &step);
+            let is_better = trial.loss < best.loss;
+            is_downhill |= is_better && count == 0;
+            misses = if is_better { 0 } else { misses + 1 };
+            if misses == 2 || !trial.loss.is_finite() {
+                break;
+            }
+            memory.push(step, &trial.gradient - &best.gradient);
+            if is_better {
+                *best = trial;
+            }
+            if best.loss < FLOOR {
+                break;
+            }
+        }
+        is_downhill
+    }
+}
+
+impl Fitting<'_> {
+    /// The largest sketch that costs about as much as a few passes.
+    fn sketch(&self, pass: &Pass) -> Sketch {
+        let affordable = (knob("AFF", 2.0) * pass.cost(self.samples)).cbrt().min(1000.0) as usize;
+        let count = (affordable / (pass.width + 2))
+            .saturating_sub(self.derived + 2)
+            .max(knob("KMIN", 3.0) as usize)
+            .min(self.ranking.len());
+        let size = (pass.width + 2) * (self.derived + count + 2);
+        Sketch::new(
+            self.derived,
+            self.ranking,
+            count,
+            (knob("ROWS", 24.0) as usize * size).min(self.samples).div_ceil(LANES),
+        )
+    }
+}
+
 impl Ridge {
     /// Minimises the mean of the squared misses in value and gradient, and returns that mean. It is
     /// not finite if a label is not.
     ///
-    /// `total(pass)` must sum [`Pass::on`] over all samples. It may use many threads or machines.
-    pub fn fit(&mut self, fitting: Fitting, mut total: impl FnMut(&Pass) -> Vec<f64>) -> f64 {
-        let (inputs, width, count) = (self.inputs.len(), self.width(), fitting.samples as f64);
-        let pass = |theta: &DVector<f64>, is_curvature| Pass {
-            theta: theta.iter().map(|&p| p as f32).collect(),
-            inputs,
+    /// `total(pass)` must sum [`Pass::on`] over the samples. It may use many threads or machines.
+    pub fn fit(&mut self, fitting: Fitting, total: impl FnMut(&Pass) -> Vec<f64>) -> f64 {
+        let pass = Pass {
+            theta: Vec::new(),
+            inputs: self.inputs.len(),
             derived: fitting.derived,
-            width,
-            is_curvature,
+            width: self.width(),
+            sketch: None,
         };
-        let mut mean = |pass: &Pass| DVector::from_vec(total(pass)) / count;
-        let at = |theta: DVector<f64>, means: DVector<f64>| Point {
-            loss: means[0],
-            gradient: means.remove_row(0),
-            theta,
+        let sketch = fitting.sketch(&pass);
+        let mut search = Search {
+            total,
+            pass,
+            samples: fitting.samples as f64,
+            prior: 0.0,
+            passes_left: fitting.iterations + 1,
         };
-        let theta = DVector::from_vec(self.parameters());
-        let mut point = at(theta.clone(), mean(&pass(&theta, false)));
-        let (mut passes, mut span) = (0, knob("SPAN", 20.0) as usize);
+        let (mut best, mut caution) = (search.at(DVector::from_vec(self.parameters())), knob("MU", 3.0));
+        let span = knob("SPAN", 6.0) as usize;
 
-        while point.loss > FLOOR && point.loss.is_finite() {
+        while search.passes_left > 0 && best.loss > FLOOR && best.loss.is_finite() {
             // A prior of size 1 on each a, against noise of the size of the loss. It keeps units
             // from cancelling each other with large weights, which fails between the samples.
-            let prior = knob("PRIOR", 1.0) * point.loss.min(knob("PMAX", 1e-3)) / count;
-            let decay =
-                DVector::from_fn(1 + 2 * inputs + width, |i, _| if i > 2 * inputs { prior } else { 0.0 })
-                    .resize_vertically(theta.len(), 0.0);
-            let penalised = |point: &Point| {
-                (
-                    point.loss + point.theta.component_mul(&decay).dot(&point.theta) / 2.0,
-                    &point.gradient + decay.component_mul(&point.theta),
-                )
-            };
-            let curvature = pass(&point.theta, true);
-            let Some(preconditioner) = Preconditioner::new(
-                &curvature,
-                mean(&curvature).as_slice(),
-                &decay.as_slice()[..curvature.outputs()],
-            ) else {
-                break;
-            };
-
-            // The first step is exact least squares in the outputs alone.
-            let (mut memory, end, mut units) =
-                (Memory::default(), (passes + span).min(fitting.iterations), 0.0);
-            while passes <= end && point.loss > FLOOR {
-                let (loss, gradient) = penalised(&point);
-                let mut step = memory.direction(&gradient, |v| preconditioner.apply(v, units));
-                step /= step.rows_range(curvature.outputs()..).amax().max(1.0);
-                while passes <= end {
-                    passes += 1;
-                    let theta = &point.theta + &step;
-                    let trial = at(theta.clone(), mean(&pass(&theta, false)));
-                    let (new_loss, new_gradient) = penalised(&trial);
-                    if new_loss < loss {
-                        memory.push(step, new_gradient - gradient);
-                        point = trial;
-                        break;
-                    }
-                    if units == 0.0 {
-                        break;
-                    }
-                    // The least of the parabola through both ends.
-                    let slope = gradient.dot(&step);
-                    step *= (-slope / (2.0 * (new_loss - loss - slope))).max(0.1).min(0.5);
+            let prior = knob("PRIOR", 1.0) * best.loss.min(knob("PMAX", 1e-3)) / search.samples;
+            (best, search.prior) = (search.penalised(best, prior - search.prior), prior);
+            let means = search.means(&best.theta, Some(&sketch));
+            let (curvature, before) = (Curvature::new(&search.pass, &sketch, means.as_slice()), best.loss);
+            while search.passes_left > 0 && best.loss == before {
+                let Some(preconditioner) = curvature.damped(prior + caution * before) else {
+                    search.passes_left = 0;
+                    break;
+                };
+                let is_downhill = search.descend(&mut best, &preconditioner, span);
+                caution = (caution
+                    * if is_downhill {
+                        knob("DOWN", 0.4)
+                    } else if best.loss < before {
+                        1.5
+                    } else {
+                        knob("UP", 8.0)
+                    })
+                .min(1e12);
+                if knob("TRACE", 0.0) > 2.0 {
+                    eprintln!(
+                        "     left {} loss {:.3e} caution {caution:.1e} down {is_downhill} lead {}",
+                        search.passes_left,
+                        (2.0 * best.loss).sqrt(),
+                        sketch.leading.len()
+                    );
                 }
-                units = knob("UNITS", 0.5);
             }
-            if passes > fitting.iterations {
-                break;
-            }
-            span += span / 2;
         }
         // A mean miss would add up over the steps of a backward scheme, so it is taken out exactly.
-        point.theta[0] -= point.gradient[0];
-        self.set_parameters(point.theta.as_slice());
-        2.0 * point.loss
+        best.theta[0] -= best.gradient[0];
+        self.set_parameters(best.theta.as_slice());
+        2.0 * best.loss
     }
 }

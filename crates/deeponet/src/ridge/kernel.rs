@@ -5,6 +5,8 @@ use std::cell::RefCell;
 use hilbert::kernel::View;
 use hilbert::{Block, LANES, Real, Row, vectorised};
 
+use super::Sketch;
+
 /// One block of labelled samples, centred and scaled to about 1.
 ///
 /// The first inputs may be *derived*: functions of the others, which are the coordinates.
@@ -31,8 +33,8 @@ pub struct Pass {
     pub derived: usize,
     /// The number of units.
     pub width: usize,
-    /// Whether it sums the curvature, rather than the loss and its gradient.
-    pub is_curvature: bool,
+    /// What it sums instead of the loss and its gradient, if it is a pass for the curvature.
+    pub sketch: Option<Sketch>,
 }
 
 thread_local! {
@@ -73,8 +75,8 @@ impl Pass {
     /// The sums over these blocks. Unless it is a pass for the curvature, they are half the
     /// squared misses in value and gradient, and then the derivative of that in θ.
     pub fn on<'a>(&self, blocks: impl Iterator<Item = Samples<'a>>) -> Vec<f64> {
-        if self.is_curvature {
-            return self.curvature(blocks);
+        if let Some(sketch) = &self.sketch {
+            return self.curvature(sketch, blocks);
         }
         let (d, w) = (self.inputs + 1, self.width);
         let mut inner = vec![0.0; w * d];

@@ -3,14 +3,16 @@
 //! A [`Ridge`] is a sum of softplus ridge functions and a diagonal quadratic. Its gradient costs no
 //! more than its value, and a weighted sum of such networks is again one.
 
+mod curvature;
 mod fit;
-mod gram;
 mod kernel;
 mod lbfgs;
+mod preconditioner;
 
 use candle_core::Tensor;
 use serde::{Deserialize, Serialize};
 
+pub use curvature::Sketch;
 pub use fit::{Fitting, knob};
 pub use kernel::{Pass, Samples};
 
