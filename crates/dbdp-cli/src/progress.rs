@@ -11,59 +11,54 @@ use crate::figures::{short, with_error};
 /// The least time between plain lines about one round.
 const PAUSE: Duration = Duration::from_secs(5);
 
-const BAR: &str = "Round {prefix} [{bar:30}] {pos}/{len} time steps, {msg}, {eta} left";
+const BAR: &str = "{prefix} [{bar:30}] {pos}/{len} time steps, {eta} left, {msg}";
 
 pub struct Progress {
-    /// There is none under `--quiet`.
+    is_quiet: bool,
+    /// The bar of the round that is under way. Dropping it clears it.
     bar: Option<ProgressBar>,
     began: Instant,
     last_line: Instant,
-    /// The round that the bar shows.
-    round: Option<usize>,
 }
 
 impl Progress {
     pub fn new(console: Console) -> Self {
-        let style =
-            || ProgressStyle::with_template(BAR).expect("the template is valid").progress_chars("=> ");
-        let bar = (!console.quiet)
-            .then(|| ProgressBar::no_length().with_style(style()).with_finish(ProgressFinish::AndClear));
-        Self { bar, began: Instant::now(), last_line: Instant::now(), round: None }
+        Self { is_quiet: console.quiet, bar: None, began: Instant::now(), last_line: Instant::now() }
     }
 
     pub fn show(&mut self, event: &Event) {
-        let Some(bar) = &self.bar else { return };
-        let line = match *event {
+        match *event {
+            _ if self.is_quiet => {}
             Event::Trained { round, sizes, nodes, loss, .. } => {
-                let (done, number) = (nodes.saturating_sub(1), round + 1);
-                if self.round.replace(round) != Some(round) {
-                    bar.update(|state| state.set_len(sizes.steps as u64));
-                    bar.set_position(done as u64);
-                    bar.reset_eta();
-                    bar.set_prefix(number.to_string());
-                }
-                bar.set_position(done as u64);
-                bar.set_message(if done < sizes.steps {
-                    format!("loss {}", short(loss))
-                } else {
-                    "estimating the error".into()
-                });
-                if !bar.is_hidden() || self.last_line.elapsed() < PAUSE {
-                    return;
-                }
-                format!("Round {number}: {done} of {} time steps, loss {}", sizes.steps, short(loss))
+                self.advance(round + 1, nodes - 1, sizes.steps, loss)
             }
             Event::Estimated { round, estimate } => {
                 let (value, u) = (with_error(estimate.value, estimate.error.total), estimate.u.total);
-                format!(
-                    "Round {}: {value}, u within {u:.1e}, after {:.2} s",
-                    round + 1,
-                    self.began.elapsed().as_secs_f64()
-                )
+                let seconds = self.began.elapsed().as_secs_f64();
+                self.line(format!("Round {}: {value}, u within {u:.1e}, after {seconds:.2} s", round + 1));
             }
-            Event::Retrying(_) => "The round diverged; trying again with safer settings".into(),
-        };
-        bar.suspend(|| console::tell(line));
-        self.last_line = Instant::now();
+            Event::Retrying(_) => self.line("The round diverged; trying again with safer settings".into()),
+        }
+    }
+
+    fn advance(&mut self, round: usize, done: usize, steps: usize, loss: f64) {
+        let message =
+            if done < steps { format!("loss {}", short(loss)) } else { "estimating the error".into() };
+        let bar = self.bar.get_or_insert_with(|| {
+            let style =
+                ProgressStyle::with_template(BAR).expect("the template is valid").progress_chars("=> ");
+            let bar = ProgressBar::new(steps as u64).with_style(style).with_finish(ProgressFinish::AndClear);
+            bar.with_prefix(format!("Round {round}")).with_position(done as u64).with_message(message.clone())
+        });
+        bar.set_position(done as u64);
+        bar.set_message(message.clone());
+        if bar.is_hidden() && self.last_line.elapsed() > PAUSE {
+            self.line(format!("Round {round}: {done} of {steps} time steps, {message}"));
+        }
+    }
+
+    fn line(&mut self, line: String) {
+        (self.bar, self.last_line) = (None, Instant::now());
+        console::tell(line);
     }
 }

@@ -9,6 +9,7 @@ use crate::figures::{brief, with_error};
 
 pub struct Summary<'a> {
     pub solution: &'a Solution,
+    pub notes: Vec<String>,
     true_errors: Option<TrueErrors>,
 }
 
@@ -16,16 +17,16 @@ const NOT_SUMMABLE: &str = "The eigenvalues of the noise do not look summable. T
     own modes, but the paper's theory does not cover it; `dbdp converge` shows whether the value has a limit.";
 
 impl<'a> Summary<'a> {
-    pub fn new(solution: &'a Solution, exact: Option<&Exact>) -> Result<Self> {
-        Ok(Self { solution, true_errors: exact.map(|exact| exact.errors(solution)).transpose()? })
+    pub fn new(solution: &'a Solution, exact: Option<&Exact>) -> Self {
+        let mut notes =
+            Vec::from_iter((!solution.problem().spde.is_trace_class()).then(|| NOT_SUMMABLE.into()));
+        let unmeasured = |error| notes.push(format!("The true errors could not be measured: {error}"));
+        let true_errors = exact.and_then(|exact| exact.errors(solution).map_err(unmeasured).ok());
+        Self { solution, notes, true_errors }
     }
 
     pub fn value(&self) -> String {
         format!("u(0, start) = {}", with_error(self.solution.value(), self.solution.error()))
-    }
-
-    pub fn notes(&self) -> Vec<&'static str> {
-        Vec::from_iter((!self.solution.problem().spde.is_trace_class()).then_some(NOT_SUMMABLE))
     }
 
     /// Why the tolerance was not reached, and what to do.
@@ -76,7 +77,7 @@ impl<'a> Summary<'a> {
         let mut lines = vec![self.value(), String::new()];
         lines.extend(self.errors().into_iter().map(|row| line(row).trim_end().into()));
         lines.extend([String::new(), self.sizes()]);
-        lines.extend(self.notes().into_iter().map(String::from));
+        lines.extend(self.notes.clone());
         lines.join("\n")
     }
 
@@ -90,7 +91,7 @@ impl<'a> Summary<'a> {
             "outcome": solution.outcome(),
             "settings": solution.settings(),
             "sizes": solution.sizes(),
-            "notes": self.notes(),
+            "notes": self.notes,
         })
     }
 }

@@ -63,7 +63,7 @@ impl Solve {
         if let Some(folder) = &folder {
             folder.save(&solution, Some(&origin))?;
         }
-        let summary = Summary::new(&solution, problem.exact.as_ref())?;
+        let summary = Summary::new(&solution, problem.exact.as_ref());
         let mut saved = String::new();
         if let Some((folder, path)) = folder.zip(self.out) {
             folder.write(REPORT, report::page(&summary, &origin, problem.exact.as_ref()).as_bytes())?;

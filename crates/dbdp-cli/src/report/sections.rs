@@ -26,7 +26,7 @@ fn row(figures: impl IntoIterator<Item = Html>) -> Html {
 pub fn answer(summary: &Summary) -> Html {
     let solution = summary.solution;
     let warnings = summary.shortfall().map(|shortfall| format!("Warning: {shortfall}."));
-    let notes = warnings.into_iter().chain(summary.notes().into_iter().map(String::from));
+    let notes = warnings.into_iter().chain(summary.notes.clone());
     let losses = Line::new("", 0, &solution.times(), solution.losses().into_iter().map(f64::log10));
     Html::from_iter([
         Html::text(summary.value()).within("p class=value"),
