@@ -71,7 +71,7 @@ def step() -> Iterator[Row]:
         theirs = baseline_jax.solve(baseline_jax.options(f"two-wells --steps 4 --first 1 {sizes}".split()))
         ours = library("step", batch, modes, width, iterations)
         what = f"A training step at batch {batch}, {modes} modes, width {width}, against the baseline's"
-        yield Row(what, 1e6 * ours["seconds"], 1e6 * theirs["seconds"] / (4 * iterations), goal, "µs")
+        yield Row(what, 1e3 * ours["seconds"], 1e3 * theirs["seconds"] / (4 * iterations), goal, "ms")
 
 
 def many_modes() -> Iterator[Row]:
