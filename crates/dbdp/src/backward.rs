@@ -102,7 +102,7 @@ impl Stage<'_> {
 impl<'a> Backward<'a> {
     /// Draws the starts of the training paths, some of which follow the feedback of `policy`.
     pub fn new(stage: &'a Stage<'a>, policy: Option<&Timeline>) -> Result<Self> {
-        let walk = Walk::training(stage.context, &stage.grid, policy, stage.sizes.is_wide)?;
+        let walk = Walk::training(stage.context, &stage.grid, policy, stage.sizes.inflation)?;
         let trails = stage
             .chunks()
             .into_par_iter()

@@ -39,7 +39,7 @@ pub struct Estimate {
     pub value: f64,
     /// A 95% bound on the absolute error of `value`. Its parts add up.
     pub error: Parts,
-    /// The relative L² error of û, over time and the forward law.
+    /// The relative L² error of û, over time and the forward law. The squares of its parts add up.
     pub u: Parts,
     /// The same for ẑ.
     pub z: Parts,
@@ -56,9 +56,13 @@ impl Estimate {
         engine: &Engine,
         timeline: &Timeline,
         sizes: &Sizes,
+        tolerance: f64,
     ) -> Result<(Self, f64)> {
         let [coarse, fine] = [1, 2].map(|substeps| timeline.value(context, engine, substeps, sizes.paths));
-        let (coarse, fine, findings) = (coarse?, fine?, timeline.probe(context, engine, sizes.probes)?);
+        let (coarse, fine) = (coarse?, fine?);
+        let deviation = fine.standard_error * (sizes.paths as f64).sqrt();
+        let findings =
+            timeline.probe(context, engine, sizes.probes_for(deviation / (tolerance * timeline.size())))?;
         let size = findings.size[0].max(1e-300);
         let (u, z) = (
             findings.errors[0].over(size),
@@ -88,7 +92,7 @@ impl Estimate {
             let cause = "paths that follow the learned feedback do not stay finite; the driver may need more time steps";
             return Err(Error::Diverged { time: 0.0, step: 0, steps: timeline.grid.steps, cause });
         }
-        let noise = fine.standard_error * (sizes.paths as f64).sqrt() / size;
+        let noise = deviation / size;
         Ok((Self { value: fine.value, error, u, z, size, noise }, coarse.work + fine.work + findings.work))
     }
 

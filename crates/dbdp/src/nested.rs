@@ -44,19 +44,23 @@ struct Prober<'a> {
     engine: &'a Engine,
     timeline: &'a Timeline,
     nodes: Vec<usize>,
-    branches: usize,
 }
 
 impl Prober<'_> {
-    /// Two independent means of the gap for each nest, and the work for one path over the whole grid.
-    fn gaps(&self, origins: &[(usize, &Trail, Batch)], substeps: usize) -> Result<(Vec<[Gap; 2]>, f64)> {
+    /// Two independent means of the gap for each nest, and the work of a nest's lane over the whole grid.
+    fn gaps(
+        &self,
+        origins: &[(usize, &Trail, Batch)],
+        substeps: usize,
+        branches: usize,
+    ) -> Result<(Vec<[Gap; 2]>, f64)> {
         let Self { context, engine, timeline, .. } = *self;
         let (walk, n) = (Walk::judging(context, timeline, substeps, |_| 1.0.into())?, context.dimension());
         let mut items: Vec<(usize, Trail, Gap)> = Vec::new();
         for (probe, origin, x) in origins {
             let first = substeps * self.nodes[*probe];
             let zero = [1, n].map(|rows| engine.repeated(&vec![0.0; rows], &origin.chunk));
-            items.extend((0..self.branches).map(|branch| {
+            items.extend((0..branches).map(|branch| {
                 (
                     first,
                     origin.branch(Purpose::Branch { substeps, probe: *probe, branch }, first, x.clone()),
@@ -88,7 +92,7 @@ impl Prober<'_> {
             }
         })?;
 
-        let half = self.branches / 2;
+        let half = branches / 2;
         let add = Function::new([1, n, 1, n], |[sum, slopes, gap, slope]| {
             [sum + gap / half as f64, slopes + slope / half as f64]
         })
@@ -98,8 +102,8 @@ impl Prober<'_> {
             items.iter().fold(zero, |sum, (_, _, gap)| engine.run(&add, [&sum[0], &sum[1], &gap[0], &gap[1]]))
         };
         Ok((
-            items.par_chunks(self.branches).map(|nest| [mean(&nest[..half]), mean(&nest[half..])]).collect(),
-            cost.into_inner() as f64 + 2.0 * walk.cost(),
+            items.par_chunks(branches).map(|nest| [mean(&nest[..half]), mean(&nest[half..])]).collect(),
+            branches as f64 * (cost.into_inner() as f64 + 2.0 * walk.cost()),
         ))
     }
 
@@ -115,25 +119,21 @@ impl Prober<'_> {
             // The paper's ẑ is not the gradient of its û.
             let mismatch = context.z(now.t, x, &local.u.gradient(x)) - &local.z;
             let error = |i: usize| [gaps[2 * i].clone(), context.z(now.t, x, gaps[2 * i + 1]) + &mismatch];
-            // For each half: the whole error, that of the time step, and that of training.
-            let [first, second] = [0, 1].map(|half| {
-                [0, 1].map(|k| {
-                    let (coarse, fine) = (error(half)[k].clone(), error(2 + half)[k].clone());
-                    let time = 4.0 / 3.0 * (fine - &coarse);
-                    [&coarse + &time, time, coarse]
-                })
-            });
+            // For each half, the errors of û and of ẑ.
+            let ([coarse_first, coarse_second], [first, second]) = ([0, 1].map(error), [2, 3].map(error));
             let between = [&quartic, &cubic].map(|slice| slice.function.call([x]));
             let mut free = vec![1.0.into()];
             for (k, size) in [&local.u, &local.z].into_iter().enumerate() {
                 let interpolation = &between[0][k] - &between[1][k];
                 free.extend([size.dot(size), interpolation.dot(&interpolation)]);
-                free.extend((0..3).map(|part| &goes_on * first[k][part].dot(&second[k][part])));
+                let square = first[k].dot(&second[k]);
+                let on_grid = (first[k].dot(&coarse_second[k]) + second[k].dot(&coarse_first[k])) / 2.0;
+                free.extend([&goes_on * &square, &goes_on * (square - on_grid)]);
             }
 
             // Half the difference of the halves is pure noise, which takes the noise out of the mean.
             let remainder = |sign: f64| {
-                let [gap, slope] = [0, 1].map(|k| (&first[k][0] + sign * &second[k][0]) / 2.0);
+                let [gap, slope] = [0, 1].map(|k| (&first[k] + sign * &second[k]) / 2.0);
                 let psi = |side: f64| {
                     now.driver(
                         x,
@@ -179,9 +179,10 @@ impl Timeline {
             .to_vec();
         nodes.dedup();
         let blocks = paths.div_ceil(TIMES.len() * LANES);
-        let states = (blocks / 2).isqrt().max(2);
-        let prober =
-            Prober { context, engine, timeline: self, branches: 2 * (blocks / states / 2).max(1), nodes };
+        // Noise falls with the branches, and only with the root of the states.
+        let states = (blocks / 8).isqrt().max(2);
+        let [coarse_branches, branches] = [8, 2].map(|share| 2 * (blocks / states / share).max(1));
+        let prober = Prober { context, engine, timeline: self, nodes };
 
         let walk = Walk::judging(context, self, 1, is_steered)?;
         let visit = |chunk| {
@@ -203,7 +204,7 @@ impl Timeline {
             })
             .collect();
         let ((coarse, coarse_work), (fine, fine_work)) =
-            (prober.gaps(&origins, 1)?, prober.gaps(&origins, 2)?);
+            (prober.gaps(&origins, 1, coarse_branches)?, prober.gaps(&origins, 2, branches)?);
 
         let judges: Vec<_> = prober.nodes.par_iter().map(|&node| prober.judge(node)).collect();
         let judges = judges.into_iter().collect::<Result<Vec<_>>>()?;
@@ -216,27 +217,24 @@ impl Timeline {
 
         // Unlike `max`, `clamp` keeps a NaN.
         let root = |square: f64| square.clamp(0.0, f64::INFINITY).sqrt();
-        let errors = [1, 6].map(|row| {
-            let interpolation = marked(&free, row + 1, 0.0);
-            let total = marked(&free, row + 2, 0.0).clamp(0.0, f64::INFINITY)
-                + free.standard_error(row + 2) / free.mean[0];
-            let [time, training] =
-                [3, 4].map(|part| marked(&free, row + part, 0.0).clamp(0.0, f64::INFINITY));
-            let sampling = 2.0 * free.standard_error(row + 2) / free.mean[0];
+        let errors = [1, 5].map(|row| {
+            let square = marked(&free, row + 2, 0.0).clamp(0.0, f64::INFINITY);
+            let from_halving = marked(&free, row + 3, -0.5).max(0.0).min(square);
+            // Halving the step finds three quarters of an error of second order.
+            let time = marked(&free, row + 1, 0.0) + from_halving / 0.75f64.powi(2);
+            let (training, sampling) = (square - from_halving, free.standard_error(row + 2) / free.mean[0]);
             Parts {
-                total: root(total + interpolation),
-                time: root(time + interpolation),
+                total: root(time + training + sampling),
+                time: root(time),
                 training: root(training),
                 sampling: root(sampling),
             }
         });
         Ok(Findings {
-            size: [1, 6].map(|row| root(marked(&free, row, 0.0))),
+            size: [1, 5].map(|row| root(marked(&free, row, 0.0))),
             errors,
             remainder: marked(&steered, 1, 2.0 * steered.mean[1].signum()).abs(),
-            work: 0.65
-                * (coarse_work + fine_work)
-                * (prober.nodes.len() * states * prober.branches * LANES) as f64,
+            work: 0.65 * (coarse_work + fine_work) * (prober.nodes.len() * states * LANES) as f64,
         })
     }
 }

@@ -133,14 +133,15 @@ impl Stage<'_> {
         let in_frame = Function::new([context.dimension()], |[x]| [x.apply(&to)]).compile();
         let [law] = engine
             .moments(&states.par_iter().map(|x| engine.run(&in_frame, [x])).collect::<Vec<_>>(), |[y]| [y]);
-        let node = |net, loss| Node {
+        let node = |net, size, loss| Node {
             net,
+            size,
             centre: law.mean.clone(),
             scale: (0..law.mean.len()).map(|k| law.variance(k).sqrt()).collect(),
             loss,
         };
         if i == self.grid.steps {
-            return Ok(law.is_finite().then(|| (node(Net::Terminal, 0.0), 0.0)));
+            return Ok(law.is_finite().then(|| (node(Net::Terminal, 0.0, 0.0), 0.0)));
         }
         let later = timeline.at(context, (i + 1) as f64, 1)?;
         let (mut net, iterations) = match &later.node.net {
@@ -194,7 +195,7 @@ impl Stage<'_> {
         }
         net.parameters = fused.parameters().to_vec();
         let work = (iterations * batch * LANES) as f64 * (loss.cost() + 3 * net.parameters.len()) as f64;
-        let loss = recent * net.scale[0].powi(2);
-        Ok(net.parameters.iter().all(|p| p.is_finite()).then(|| (node(Net::Paper(net), loss), work)))
+        let size = net.offset.hypot(net.scale[0]);
+        Ok(net.parameters.iter().all(|p| p.is_finite()).then(|| (node(Net::Paper(net), size, recent), work)))
     }
 }

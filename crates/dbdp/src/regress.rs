@@ -159,7 +159,8 @@ fn add_units(
         };
         let sharpness = knob("SHARP", 2.5) * (0.4 * noise[d]).exp();
         let w: Vec<_> = unit_length(direction).iter().map(|w| sharpness * w).collect();
-        let through: Vec<_> = inputs[..d].iter().map(|row| row[j % LANES].wide()).collect();
+        let through: Vec<_> =
+            inputs[..d].iter().map(|row| knob("THR", 1.3) * row[j % LANES].wide()).collect();
         let bias = -dot(&w, &through);
         ridge.inner.extend(w.into_iter().chain([bias]));
         ridge.outer.push(0.0);
@@ -257,7 +258,8 @@ impl Stage<'_> {
             net: Net::Ridge(ridge),
             centre: scaling.centre[derived..].to_vec(),
             scale: scaling.scale[derived..].to_vec(),
-            loss: loss * scaling.size.powi(2),
+            size: moments[0].square[0].sqrt(),
+            loss,
         };
         Ok(loss.is_finite().then_some((node, work)))
     }

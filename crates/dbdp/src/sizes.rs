@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::estimate::{Estimate, Parts};
 use crate::grid::Grid;
+use crate::survey::Survey;
 use crate::{Dbdp, Equation, Error, Method, Result};
 
 /// The bytes that training states may take when the solver chooses their number.
@@ -32,9 +33,12 @@ pub struct Sizes {
     pub paths: usize,
     /// The paths that estimate the errors of u and z.
     pub probes: usize,
-    /// Whether the training states reach beyond the forward law.
-    pub is_wide: bool,
+    /// How far the training states reach beyond the forward law: the deviation of the logarithm of
+    /// each path's size of noise.
+    pub inflation: f64,
 }
+
+const INFLATION: f64 = 0.1;
 
 fn grown(size: usize, factor: f64) -> usize {
     (size as f64 * factor).ceil() as usize
@@ -47,18 +51,22 @@ impl Sizes {
         // The non-local term is explicit in the labels.
         let for_jumps =
             problem.spde.jumps.as_ref().map_or(0.0, |jumps| 2.0 * jumps.rate * problem.horizon).min(1e4);
-        let steps = (knob("N0", 7.0) * tightness.sqrt()).max(for_jumps).max(4.0).round() as usize;
+        let steps = (knob("N0", 10.0) * tightness.sqrt()).max(for_jumps).max(4.0).round() as usize;
         let samples = grown(knob("S0", 2048.0) as usize, tightness.sqrt());
+        // Until there is a feedback to follow, the states must reach as far as it may take them.
+        let is_controlled = equation.driver.outputs[0].depends_on(&equation.driver.inputs[3]);
+        let strength = if is_controlled { Survey::new(equation)?.control_strength(equation) } else { 0.0 };
+        let inflation = INFLATION + (strength / 4.0).max(1.0).min(400.0).ln() / 2.0;
         let default = Self {
             steps,
             samples,
-            width: knob("W0", 16.0) as usize,
-            iterations: knob("I0", 12.0) as usize,
+            width: knob("W0", 12.0) as usize,
+            iterations: knob("I0", 16.0) as usize,
             inputs: 512,
             neglect: 0.1 * (3e-3 / tightness).powi(2),
             paths: 512,
             probes: 1024,
-            is_wide: true,
+            inflation,
         };
         let sizes = match settings.method {
             Method::Default => default,
@@ -69,7 +77,7 @@ impl Sizes {
                 iterations: 400,
                 paths: 4096,
                 probes: 8192,
-                is_wide: false,
+                inflation: 0.0,
                 ..default
             },
         };
@@ -115,10 +123,21 @@ impl Sizes {
         Grid { horizon: equation.problem.horizon, steps: self.steps, evenness }
     }
 
-    /// After a divergence: shorter steps, and states from the forward law alone.
+    /// After a divergence: shorter steps, and in the end states from the forward law alone.
     pub(crate) fn safer(self, settings: &Dbdp, equation: &Equation, failures: usize) -> Self {
-        Self { steps: 2 * self.steps, is_wide: self.is_wide && failures % 2 == 0, ..self }
+        let inflation = if failures > 1 && self.inflation <= INFLATION { 0.0 } else { self.inflation };
+        Self { steps: 2 * self.steps, inflation, ..self }.within(settings, equation)
+    }
+
+    /// After a fit of φ that shows the networks to be far too small.
+    pub(crate) fn wider(self, settings: &Dbdp, equation: &Equation) -> Self {
+        Self { width: 2 * self.width, samples: 2 * self.samples, steps: grown(self.steps, 1.5), ..self }
             .within(settings, equation)
+    }
+
+    /// The probes for an estimate whose paths have this much noise, as a multiple of the tolerance.
+    pub(crate) fn probes_for(&self, noise: f64) -> usize {
+        ((knob("PRB", 512.0) * noise * noise) as usize).min(2 * self.samples).max(self.probes)
     }
 
     /// The next round's sizes. `boldness` from 0 to 1 is how much of the way to go at once.
@@ -138,17 +157,21 @@ impl Sizes {
                 .map(|parts| part(parts) / share)
                 .fold(0.0, f64::max)
         };
-        let (time, training, sampling) = (
-            need(|parts| parts.time, 0.5),
-            need(|parts| parts.training, 0.5),
-            need(|parts| parts.sampling, 0.6),
-        );
+        let (time, training) = (need(|parts| parts.time, 0.6), need(|parts| parts.training, 0.55));
+        // Probes are noisy where û is poor or the steps are long, so their noise asks for both as well.
+        let probing = excess[1..]
+            .iter()
+            .filter(|parts| parts.total > 1.0)
+            .map(|parts| parts.sampling / 0.55)
+            .fold(0.0, f64::max);
+        let (time, training) = (time.max(probing.min(2.0)), training.max(probing.min(2.0)));
         let factor = |need: f64, power: f64, least: f64, most: f64| {
             if need > 1.0 { need.powf(power).clamp(least, most).powf(boldness) } else { 1.0 }
         };
 
         // Noise in the labels leaves an error of about noise × √(parameters in use / samples).
-        let for_noise = 40.0 * (estimate.noise / settings.tolerance).powi(2) / self.samples as f64;
+        let for_noise =
+            knob("FN", 20.0) * (estimate.noise / settings.tolerance).powi(2) / self.samples as f64;
         let (order, paper) =
             (if equation.problem.obstacle.is_some() { 1.0 } else { 2.0 }, settings.method == Method::Paper);
         let steps = factor(
@@ -166,15 +189,23 @@ impl Sizes {
         Self {
             steps: grown(self.steps, steps),
             samples: grown(self.samples, samples),
-            width: grown(self.width, factor(training, 0.5, 1.25, if paper { 1.25 } else { 2.0 })),
-            iterations: grown(self.iterations, factor(training, 0.5, 1.25, 2.0)),
+            width: grown(self.width, factor(training, 0.4, 1.2, if paper { 1.25 } else { 1.8 })),
+            iterations: grown(self.iterations, factor(training, 0.3, 1.15, if paper { 2.0 } else { 1.4 })),
             inputs: grown(self.inputs, factor(training, 1.0, 1.5, 1.5)),
             neglect: (self.neglect / factor(training, 2.0, 4.0, 100.0)).min(0.1 * settings.tolerance.powi(2)),
             paths: grown(
                 self.paths,
                 factor(paths, 1.0, 1.0, 16.0).max(factor(excess[0].sampling / 0.6, 2.0, 1.5, 4.0)),
             ),
-            probes: grown(self.probes, samples.max(factor(sampling, 2.0, 2.0, 8.0))),
+            probes: grown(
+                self.probes_for(estimate.noise / settings.tolerance).min(4 * self.probes),
+                factor(probing, 2.0, 1.5, 4.0),
+            ),
+            inflation: if estimate.u.total < 0.1 {
+                (self.inflation / 4.0).max(self.inflation.min(INFLATION))
+            } else {
+                self.inflation
+            },
             ..self
         }
         .within(settings, equation)

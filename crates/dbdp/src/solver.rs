@@ -21,6 +21,11 @@ const RETRIES: usize = 5;
 /// How many rounds in a row may fail to help.
 const PATIENCE: usize = 3;
 
+/// A relative error in the fit of a smooth φ that no round can recover from, and the width up to
+/// which that is mended at once.
+const POOR_FIT: f64 = 0.05;
+const WIDEST_FIRST: usize = 48;
+
 /// What a solve reports as it goes.
 #[derive(Clone, Copy, Debug)]
 pub enum Event<'a> {
@@ -130,6 +135,15 @@ impl Checkpoint {
     }
 }
 
+/// How a round ends.
+enum End {
+    /// With its estimate, and the work of making that.
+    Estimated(Estimate, f64),
+    /// At its first node, with the sizes to try instead.
+    TooNarrow(Sizes),
+    Late,
+}
+
 struct Run<'a, O> {
     settings: &'a Dbdp,
     equation: Equation,
@@ -143,8 +157,9 @@ impl<O: FnMut(Event) -> ControlFlow<()>> Run<'_, O> {
     fn solve(mut self) -> Result<Solution> {
         let outcome = loop {
             let next = match self.round() {
-                Ok(Some((estimate, work))) => self.after_estimate(estimate, work),
-                Ok(None) => ControlFlow::Break(Outcome::OutOfTime),
+                Ok(End::Estimated(estimate, work)) => self.after_estimate(estimate, work),
+                Ok(End::TooNarrow(sizes)) => ControlFlow::Continue(sizes),
+                Ok(End::Late) => ControlFlow::Break(Outcome::OutOfTime),
                 Err(error @ Error::Diverged { .. }) => self.after_divergence(error)?,
                 Err(error) => return Err(error),
             };
@@ -187,7 +202,7 @@ impl<O: FnMut(Event) -> ControlFlow<()>> Run<'_, O> {
     }
 
     /// Trains what is left of this round, and estimates its error, unless time runs out.
-    fn round(&mut self) -> Result<Option<(Estimate, f64)>> {
+    fn round(&mut self) -> Result<End> {
         let Checkpoint { sizes, round, .. } = self.state;
         let (context, engine) = (Context::new(&self.equation, sizes.steps)?, self.engine.in_round(round));
         let stage = Stage {
@@ -203,12 +218,21 @@ impl<O: FnMut(Event) -> ControlFlow<()>> Run<'_, O> {
         )?;
         while self.state.timeline.nodes.len() <= sizes.steps {
             if self.state.best.is_some() && self.is_late() {
-                return Ok(None);
+                return Ok(End::Late);
             }
             let state = &mut self.state;
             let work = backward.train(&mut state.timeline, state.coarser.as_ref())?;
             state.work = state.work.map(|done| done + work);
             let nodes = &state.timeline.nodes;
+            let wider = sizes.wider(self.settings, &self.equation);
+            let misses_terminal =
+                nodes.len() == 1 && nodes[0].loss > POOR_FIT.powi(2) && !self.equation.problem.is_rough();
+            if misses_terminal
+                && state.best.is_none()
+                && (sizes.width + 1..=WIDEST_FIRST).contains(&wider.width)
+            {
+                return Ok(End::TooNarrow(wider));
+            }
             if (self.observer)(Event::Trained {
                 round,
                 sizes: &sizes,
@@ -223,7 +247,8 @@ impl<O: FnMut(Event) -> ControlFlow<()>> Run<'_, O> {
         }
         drop(backward);
         let trained = self.began.elapsed().as_secs_f64();
-        let (estimate, work) = Estimate::new(&context, &engine, &self.state.timeline, &sizes)?;
+        let (estimate, work) =
+            Estimate::new(&context, &engine, &self.state.timeline, &sizes, self.settings.tolerance)?;
         if deeponet::ridge::knob("TRACE", 0.0) > 0.0 {
             let p = |p: crate::Parts| {
                 format!("{:.1e}(t{:.1e} n{:.1e} s{:.1e})", p.total, p.time, p.training, p.sampling)
@@ -249,7 +274,7 @@ impl<O: FnMut(Event) -> ControlFlow<()>> Run<'_, O> {
             );
         }
         match (self.observer)(Event::Estimated { round, estimate: &estimate }) {
-            ControlFlow::Continue(()) => Ok(Some((estimate, work))),
+            ControlFlow::Continue(()) => Ok(End::Estimated(estimate, work)),
             ControlFlow::Break(()) => Err(Error::Stopped),
         }
     }

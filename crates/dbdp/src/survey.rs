@@ -1,7 +1,7 @@
 //! A look at the equation's terms on plain paths, before or without any network.
 
 use hilbert::kernel::flat;
-use hilbert::{Block, Row};
+use hilbert::{Block, LANES, Row};
 use hilbert_expr::{Expr, Function, Program};
 use stochastic::Simulation;
 
@@ -20,17 +20,31 @@ fn stand_in(equation: &Equation) -> Program<2, 2> {
         .compile()
 }
 
-fn simulation(equation: &Equation) -> Result<stochastic::Paths> {
+fn simulation(equation: &Equation, steps: usize) -> Result<stochastic::Paths> {
     let problem = &equation.problem;
-    Ok(Simulation::new(&problem.spde, &problem.start, problem.horizon).steps(STEPS).paths()?)
+    Ok(Simulation::new(&problem.spde, &problem.start, problem.horizon).steps(steps).paths()?)
 }
 
 impl Survey {
     pub fn new(equation: &Equation) -> Result<Self> {
         let (mut x, t) = (Vec::new(), vec![Row::splat(equation.problem.horizon)]);
-        simulation(equation)?.block(0, |_, states| x = states.to_vec())?;
+        simulation(equation, 8)?.block(0, |_, states| x = states.to_vec())?;
         let [y, z] = stand_in(equation).run([&t, &x], &mut Vec::new()).map(<[_]>::to_vec);
         Ok(Self([t, x, y, z, vec![Row::ZERO]]))
+    }
+
+    /// About how far the control moves the state over the horizon, as a multiple of what noise does.
+    pub fn control_strength(&self, equation: &Equation) -> f64 {
+        let (Function { inputs: [t, x, y, z, nonlocal], outputs: [psi] }, horizon) =
+            (&equation.driver, equation.problem.horizon);
+        let running = equation.driver.call([t, x, &0.0.into(), &Expr::zeros(z.width()), nonlocal]);
+        let ahead = z + horizon / 4.0 * equation.model.z(t, x, &running[0].gradient(x));
+        let control = Function { inputs: equation.driver.inputs.clone(), outputs: [psi.gradient(z)] };
+        let [a] = control.call([t, x, y, &ahead, nonlocal]);
+        let program = Function { outputs: [a.dot(&a)], ..control }.compile();
+        (horizon * program.run(self.0.each_ref().map(Vec::as_slice), &mut Vec::new())[0][0].total()
+            / LANES as f64)
+            .sqrt()
     }
 
     /// The standard deviation of a graph, whose inputs are the survey's values from number `first` on.
@@ -48,7 +62,8 @@ impl Survey {
 
 /// Names the term that is NaN or infinite on the forward law, if there is one.
 pub(crate) fn check_finite(equation: &Equation) -> Result<()> {
-    let (paths, stand_in, driver) = (simulation(equation)?, stand_in(equation), equation.driver.compile());
+    let (paths, stand_in, driver) =
+        (simulation(equation, STEPS)?, stand_in(equation), equation.driver.compile());
     let (obstacle, mut scratch) = (equation.obstacle.as_ref().map(Function::compile), Vec::new());
     let is_finite = |block: &[Row]| flat(block).iter().all(|value| value.is_finite());
     for block in 0..32 {

@@ -29,7 +29,9 @@ pub(crate) struct Node {
     /// The mean and the scale of each coordinate of the training states.
     pub centre: Vec<f64>,
     pub scale: Vec<f64>,
-    /// The loss that training ended at.
+    /// The root mean square of the labels.
+    pub size: f64,
+    /// The loss that training ended at, for labels scaled to about 1.
     pub loss: f64,
 }
 
@@ -80,6 +82,11 @@ fn ridge_graph(ridge: &Ridge, frame: &Frame, x: &Expr) -> Expr {
 impl Timeline {
     pub fn node(&self, i: usize) -> &Node {
         &self.nodes[self.grid.steps - i]
+    }
+
+    /// Roughly the root mean square of û.
+    pub fn size(&self) -> f64 {
+        (self.nodes.iter().map(|node| node.size.powi(2)).sum::<f64>() / self.nodes.len() as f64).sqrt()
     }
 
     /// û at a position on the grid, through this many nodes. At T it is φ itself.

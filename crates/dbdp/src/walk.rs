@@ -38,8 +38,7 @@ pub(crate) struct Trail {
     known: Vec<(usize, Batch)>,
 }
 
-/// The step over `span`. `noise(traits, ξ)` may change the Brownian part of the normals, and
-/// `is_steered(traits)` is 1 for the paths that follow the policy.
+/// The step over `span`. A path's traits give the factor on its noise, and 1 if it follows the policy.
 fn step(
     context: &Context,
     span: (f64, f64),
@@ -54,7 +53,10 @@ fn step(
         .transpose()?;
     Ok(Function::new([context.dimension(), TRAITS, step.inputs[2].width()], |[x, traits, normals]| {
         let control = policy.map_or(Expr::zeros(m), |policy| is_steered(traits) * policy.control(x));
-        let inflated = normals + ((inflation(traits) - 1.0) * normals.select(0..m)).embed(0, normals.width());
+        // Jumps have heavy tails, so their numbers and marks are inflated more.
+        let (factor, is_brownian) = (inflation(traits), Expr::from(1.0).repeat(m).embed(0, normals.width()));
+        let for_jumps = factor.pow(deeponet::ridge::knob("JP", 3.0)).min(2.0);
+        let inflated = (&is_brownian * factor + (1.0 - &is_brownian) * for_jumps) * normals;
         [steered(&step, span, x, &inflated, &control)]
     }))
 }
@@ -76,21 +78,11 @@ impl Walk {
     /// Paths that cover more than the forward law; node i is step [`LEAD`] + i.
     ///
     /// A quarter follow the policy throughout, a quarter never, and the rest from a random time on:
-    /// that is where errors travel. If `is_wide`, each path has its own size of noise, and starts up
+    /// that is where errors travel. Unless `spread` is 0, each path has its own size of noise, whose
+    /// logarithm has that deviation, and starts up
     /// to two steps early or late, so that û is also right just around the law.
-    pub fn training(
-        context: &Context,
-        grid: &Grid,
-        policy: Option<&Timeline>,
-        is_wide: bool,
-    ) -> Result<Self> {
-        let inflation = |traits: &Expr| {
-            if is_wide {
-                (deeponet::ridge::knob("INF", 0.1) * traits.select([1]).min(2.0) + 0.05).exp()
-            } else {
-                1.0.into()
-            }
-        };
+    pub fn training(context: &Context, grid: &Grid, policy: Option<&Timeline>, spread: f64) -> Result<Self> {
+        let inflation = |traits: &Expr| (spread * traits.select([1]).min(2.0) + spread.min(0.1) / 2.0).exp();
         Self::new(context, inflation, LEAD + grid.steps, |j| {
             let span = grid.step(j.saturating_sub(LEAD), 1);
             let Function { inputs, outputs: [next] } = step(context, span, policy, inflation, |traits| {
@@ -98,7 +90,7 @@ impl Walk {
             })?;
             let [x, traits, _] = &inputs;
             let next = match [1.4, 0.67, -0.67, -1.4].get(j) {
-                Some(&threshold) if is_wide => x + (traits.select([2]) - threshold).step() * (next - x),
+                Some(&threshold) if spread > 0.0 => x + (traits.select([2]) - threshold).step() * (next - x),
                 _ if j < LEAD => x.clone(),
                 _ => next,
             };
