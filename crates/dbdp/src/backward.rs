@@ -56,21 +56,21 @@ impl Stage<'_> {
         i: usize,
         timeline: &mut Timeline,
         states: &[Batch],
-        coarser: Option<&Timeline>,
+        first: Option<&Node>,
     ) -> Result<Option<(Node, f64)>> {
         let (context, last, iterations) = (self.context, self.grid.steps, self.sizes.iterations);
         if i == last {
             // Labels use φ itself. Its network starts the next one, and serves between the nodes.
             let [x, normals] = [context.dimension(), context.noise_modes()].map(Expr::input);
             let label = Function { outputs: context.equation.terminal.call([&x]), inputs: [x, normals] };
-            let warm = ridge_of(coarser.map(|coarser| &coarser.nodes[0]));
+            let warm = ridge_of(first);
             return self.regress(
                 i,
                 &context.features.at(self.grid.horizon)?,
                 &label,
                 states,
                 &warm,
-                2 * iterations,
+                deeponet::ridge::knob("FIRST", 6.0) as usize * iterations,
             );
         }
         let train = |timeline: &Timeline, guess: &[(f64, usize)]| {
@@ -102,7 +102,7 @@ impl Stage<'_> {
 impl<'a> Backward<'a> {
     /// Draws the starts of the training paths, some of which follow the feedback of `policy`.
     pub fn new(stage: &'a Stage<'a>, policy: Option<&Timeline>) -> Result<Self> {
-        let walk = Walk::training(stage.context, &stage.grid, policy, stage.sizes.inflation)?;
+        let walk = Walk::training(stage.context, &stage.grid, policy, stage.sizes.reach)?;
         let trails = stage
             .chunks()
             .into_par_iter()
@@ -111,8 +111,9 @@ impl<'a> Backward<'a> {
         Ok(Self { stage, walk, trails })
     }
 
-    /// Trains the latest node that the timeline lacks, and returns the work that it took.
-    pub fn train(&mut self, timeline: &mut Timeline, coarser: Option<&Timeline>) -> Result<f64> {
+    /// Trains the latest node that the timeline lacks, and returns the work that it took. The fit
+    /// of φ starts from `first`.
+    pub fn train(&mut self, timeline: &mut Timeline, first: Option<&Node>) -> Result<f64> {
         let Self { stage, walk, trails } = self;
         let (steps, stores_all) = (stage.grid.steps, walk.can_store(stage.blocks()));
         let i = steps - timeline.nodes.len();
@@ -121,7 +122,7 @@ impl<'a> Backward<'a> {
             .map(|trail| trail.state(stage.engine, walk, LEAD + i, stores_all).clone())
             .collect();
         let trained = match stage.settings.method {
-            Method::Default => stage.default_node(i, timeline, &states, coarser)?,
+            Method::Default => stage.default_node(i, timeline, &states, first)?,
             Method::Paper => stage.paper_node(i, timeline, states)?,
         };
         let cause = "either u is infinite there, as it can be when ψ grows faster than linearly in y, or the driver needs more time steps";

@@ -143,6 +143,16 @@ fn add_units(
     let alignments: Vec<_> = (0..derived).map(alignment).collect();
     let is_aligned = alignments.iter().any(|&alignment| alignment > 0.2);
 
+    // Most units that are added to a trained network copy the direction of one that has proved useful,
+    // further out.
+    let mut proven: Vec<_> = ridge
+        .units()
+        .zip(&ridge.outer)
+        .map(|(unit, a)| (a.abs() * dot(&unit[..d], &unit[..d]).sqrt(), unit[..d].to_vec()))
+        .collect();
+    proven.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let proven: Vec<_> = proven.into_iter().take(ridge.width() / 2).map(|(_, w)| w).collect();
+
     for j in ridge.width()..width {
         let noise = block::lane(&random[j / LANES * (d + 1)..][..=d], j % LANES);
         let direction = if is_aligned && j % 2 == 0 {
@@ -158,9 +168,11 @@ fn add_units(
                 .collect()
         };
         let sharpness = knob("SHARP", 2.5) * (0.4 * noise[d]).exp();
-        let w: Vec<_> = unit_length(direction).iter().map(|w| sharpness * w).collect();
-        let through: Vec<_> =
-            inputs[..d].iter().map(|row| knob("THR", 1.3) * row[j % LANES].wide()).collect();
+        let (w, reach): (Vec<_>, _) = match proven.get(j % proven.len().max(1)).filter(|_| j % 4 > 0) {
+            Some(w) => (w.clone(), knob("THR2", 2.0)),
+            None => (unit_length(direction).iter().map(|w| sharpness * w).collect(), knob("THR", 1.3)),
+        };
+        let through: Vec<_> = inputs[..d].iter().map(|row| reach * row[j % LANES].wide()).collect();
         let bias = -dot(&w, &through);
         ridge.inner.extend(w.into_iter().chain([bias]));
         ridge.outer.push(0.0);
@@ -235,14 +247,22 @@ impl Stage<'_> {
 
         let (count, mut work) =
             (self.blocks() * LANES, ((program.cost() + scaler.cost()) * self.blocks() * LANES) as f64);
-        let loss =
-            ridge.fit(Fitting { samples: count, derived, iterations, ranking: &scaling.ranking }, |pass| {
+        let loss = ridge.fit(
+            Fitting {
+                samples: count,
+                derived,
+                iterations,
+                ranking: &scaling.ranking,
+                goal: knob("GOAL", 0.05) * self.settings.tolerance,
+            },
+            |pass| {
                 work += pass.cost(count);
                 engine.pass(
                     pass,
                     &samples[..pass.sketch.as_ref().map_or(samples.len(), |sketch| sketch.blocks)],
                 )
-            });
+            },
+        );
         if knob("TRACE", 0.0) > 1.0 {
             eprintln!(
                 "  node {i} d {d} loss {:.2e} size {:.2e} amax {:.2} work {work:.0} prog {}",

@@ -33,12 +33,10 @@ pub struct Sizes {
     pub paths: usize,
     /// The paths that estimate the errors of u and z.
     pub probes: usize,
-    /// How far the training states reach beyond the forward law: the deviation of the logarithm of
-    /// each path's size of noise.
-    pub inflation: f64,
+    /// About the most that a training path's noise is multiplied by. At 0, the training states are
+    /// from the forward law alone.
+    pub reach: f64,
 }
-
-const INFLATION: f64 = 0.1;
 
 fn grown(size: usize, factor: f64) -> usize {
     (size as f64 * factor).ceil() as usize
@@ -56,7 +54,7 @@ impl Sizes {
         // Until there is a feedback to follow, the states must reach as far as it may take them.
         let is_controlled = equation.driver.outputs[0].depends_on(&equation.driver.inputs[3]);
         let strength = if is_controlled { Survey::new(equation)?.control_strength(equation) } else { 0.0 };
-        let inflation = INFLATION + (strength / 4.0).max(1.0).min(400.0).ln() / 2.0;
+        let reach = if strength > 12.0 { (strength / knob("RE", 12.0)).min(1e3) } else { 1.0 };
         let default = Self {
             steps,
             samples,
@@ -66,7 +64,7 @@ impl Sizes {
             neglect: 0.1 * (3e-3 / tightness).powi(2),
             paths: 512,
             probes: 1024,
-            inflation,
+            reach,
         };
         let sizes = match settings.method {
             Method::Default => default,
@@ -77,7 +75,7 @@ impl Sizes {
                 iterations: 400,
                 paths: 4096,
                 probes: 8192,
-                inflation: 0.0,
+                reach: 0.0,
                 ..default
             },
         };
@@ -125,14 +123,13 @@ impl Sizes {
 
     /// After a divergence: shorter steps, and in the end states from the forward law alone.
     pub(crate) fn safer(self, settings: &Dbdp, equation: &Equation, failures: usize) -> Self {
-        let inflation = if failures > 1 && self.inflation <= INFLATION { 0.0 } else { self.inflation };
-        Self { steps: 2 * self.steps, inflation, ..self }.within(settings, equation)
+        let reach = if failures > 1 && self.reach <= 1.0 { 0.0 } else { self.reach };
+        Self { steps: 2 * self.steps, reach, ..self }.within(settings, equation)
     }
 
     /// After a fit of φ that shows the networks to be far too small.
     pub(crate) fn wider(self, settings: &Dbdp, equation: &Equation) -> Self {
-        Self { width: 2 * self.width, samples: 2 * self.samples, steps: grown(self.steps, 1.5), ..self }
-            .within(settings, equation)
+        Self { width: 2 * self.width, samples: grown(self.samples, 1.5), ..self }.within(settings, equation)
     }
 
     /// The probes for an estimate whose paths have this much noise, as a multiple of the tolerance.
@@ -201,10 +198,10 @@ impl Sizes {
                 self.probes_for(estimate.noise / settings.tolerance).min(4 * self.probes),
                 factor(probing, 2.0, 1.5, 4.0),
             ),
-            inflation: if estimate.u.total < 0.1 {
-                (self.inflation / 4.0).max(self.inflation.min(INFLATION))
+            reach: if estimate.z.total < 0.3 {
+                (self.reach / 16.0).max(self.reach.min(1.0))
             } else {
-                self.inflation
+                self.reach
             },
             ..self
         }

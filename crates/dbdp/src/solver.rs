@@ -9,7 +9,7 @@ use crate::backward::{Backward, Stage};
 use crate::context::Context;
 use crate::engine::Engine;
 use crate::solution::Record;
-use crate::timeline::Timeline;
+use crate::timeline::{Node, Timeline};
 use crate::{Dbdp, Equation, Error, Estimate, Kolmogorov, Method, Outcome, Result, Sizes, Solution, survey};
 
 /// The counted work in one unit of the budget: about a second on two cores.
@@ -21,10 +21,8 @@ const RETRIES: usize = 5;
 /// How many rounds in a row may fail to help.
 const PATIENCE: usize = 3;
 
-/// A relative error in the fit of a smooth φ that no round can recover from, and the width up to
-/// which that is mended at once.
-const POOR_FIT: f64 = 0.05;
-const WIDEST_FIRST: usize = 48;
+/// The width up to which a poor fit of a smooth φ is mended at once, before the rest is trained.
+const WIDEST_FIRST: usize = 128;
 
 /// What a solve reports as it goes.
 #[derive(Clone, Copy, Debug)]
@@ -68,8 +66,10 @@ pub struct Checkpoint {
     pub(crate) sizes: Sizes,
     pub(crate) timeline: Timeline,
     pub(crate) best: Option<Round>,
-    /// The last round's networks, which steer the training paths and start the first network.
+    /// The last round's networks, which steer the training paths.
     pub(crate) coarser: Option<Timeline>,
+    /// The last fit of φ, which starts the next.
+    pub(crate) first: Option<Node>,
     round: usize,
     failures: usize,
     stalls: usize,
@@ -105,6 +105,7 @@ impl Dbdp {
                     timeline,
                     best: None,
                     coarser: None,
+                    first: None,
                     round: 0,
                     failures: 0,
                     stalls: 0,
@@ -221,17 +222,20 @@ impl<O: FnMut(Event) -> ControlFlow<()>> Run<'_, O> {
                 return Ok(End::Late);
             }
             let state = &mut self.state;
-            let work = backward.train(&mut state.timeline, state.coarser.as_ref())?;
+            let work = backward.train(&mut state.timeline, state.first.as_ref())?;
             state.work = state.work.map(|done| done + work);
             let nodes = &state.timeline.nodes;
-            let wider = sizes.wider(self.settings, &self.equation);
-            let misses_terminal =
-                nodes.len() == 1 && nodes[0].loss > POOR_FIT.powi(2) && !self.equation.problem.is_rough();
-            if misses_terminal
-                && state.best.is_none()
-                && (sizes.width + 1..=WIDEST_FIRST).contains(&wider.width)
-            {
-                return Ok(End::TooNarrow(wider));
+            if let [first] = &nodes[..] {
+                // An error in the first fit stays in all the others.
+                let has_gained =
+                    state.first.replace(first.clone()).is_none_or(|before| first.loss < 0.6 * before.loss);
+                let is_poor = first.loss.sqrt()
+                    > deeponet::ridge::knob("POOR", 4.0) * self.settings.tolerance
+                    && !self.equation.problem.is_rough();
+                let wider = sizes.wider(self.settings, &self.equation);
+                if is_poor && has_gained && (sizes.width + 1..=WIDEST_FIRST).contains(&wider.width) {
+                    return Ok(End::TooNarrow(wider));
+                }
             }
             if (self.observer)(Event::Trained {
                 round,
@@ -292,7 +296,7 @@ impl<O: FnMut(Event) -> ControlFlow<()>> Run<'_, O> {
             state.best = Some(Round { timeline: state.timeline.clone(), sizes: state.sizes, estimate });
         }
         (state.work[0], state.failures) = (state.work[0] + work, 0);
-        state.coarser = (estimate.u.total < 1.0).then(|| state.timeline.clone());
+        state.coarser = (estimate.z.total < 1.0).then(|| state.timeline.clone());
         if worst <= 1.0 {
             return ControlFlow::Break(Outcome::Reached);
         } else if is_late {

@@ -38,9 +38,12 @@ impl Survey {
         let (Function { inputs: [t, x, y, z, nonlocal], outputs: [psi] }, horizon) =
             (&equation.driver, equation.problem.horizon);
         let running = equation.driver.call([t, x, &0.0.into(), &Expr::zeros(z.width()), nonlocal]);
-        let ahead = z + horizon / 4.0 * equation.model.z(t, x, &running[0].gradient(x));
         let control = Function { inputs: equation.driver.inputs.clone(), outputs: [psi.gradient(z)] };
-        let [a] = control.call([t, x, y, &ahead, nonlocal]);
+        let control_at = |z: &Expr| control.call([t, x, y, z, nonlocal])[0].clone();
+        // A running cost adds to z until the cost of the control matches it.
+        let added = horizon / 4.0 * equation.model.z(t, x, &running[0].gradient(x));
+        let share = (running[0].abs() / (control_at(&added).dot(&added).abs() + 1e-300)).sqrt().min(1.0);
+        let a = control_at(&(z + share * added));
         let program = Function { outputs: [a.dot(&a)], ..control }.compile();
         (horizon * program.run(self.0.each_ref().map(Vec::as_slice), &mut Vec::new())[0][0].total()
             / LANES as f64)

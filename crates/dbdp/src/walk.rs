@@ -55,7 +55,7 @@ fn step(
         let control = policy.map_or(Expr::zeros(m), |policy| is_steered(traits) * policy.control(x));
         // Jumps have heavy tails, so their numbers and marks are inflated more.
         let (factor, is_brownian) = (inflation(traits), Expr::from(1.0).repeat(m).embed(0, normals.width()));
-        let for_jumps = factor.pow(deeponet::ridge::knob("JP", 3.0)).min(2.0);
+        let for_jumps = factor.pow(deeponet::ridge::knob("JP", 2.0)).min(2.0);
         let inflated = (&is_brownian * factor + (1.0 - &is_brownian) * for_jumps) * normals;
         [steered(&step, span, x, &inflated, &control)]
     }))
@@ -78,11 +78,18 @@ impl Walk {
     /// Paths that cover more than the forward law; node i is step [`LEAD`] + i.
     ///
     /// A quarter follow the policy throughout, a quarter never, and the rest from a random time on:
-    /// that is where errors travel. Unless `spread` is 0, each path has its own size of noise, whose
-    /// logarithm has that deviation, and starts up
+    /// that is where errors travel. Unless `reach` is 0, each path has its own size of noise, up to
+    /// about that many times the true one, and starts up
     /// to two steps early or late, so that û is also right just around the law.
-    pub fn training(context: &Context, grid: &Grid, policy: Option<&Timeline>, spread: f64) -> Result<Self> {
-        let inflation = |traits: &Expr| (spread * traits.select([1]).min(2.0) + spread.min(0.1) / 2.0).exp();
+    pub fn training(context: &Context, grid: &Grid, policy: Option<&Timeline>, reach: f64) -> Result<Self> {
+        let inflation = |traits: &Expr| {
+            let size = traits.select([1]).min(2.0);
+            if reach == 0.0 {
+                1.0.into()
+            } else {
+                (0.1 * &size + 0.05).exp() + (reach - 1.0) * (0.5 + 0.5 * size).max(0.0).min(1.0)
+            }
+        };
         Self::new(context, inflation, LEAD + grid.steps, |j| {
             let span = grid.step(j.saturating_sub(LEAD), 1);
             let Function { inputs, outputs: [next] } = step(context, span, policy, inflation, |traits| {
@@ -90,7 +97,7 @@ impl Walk {
             })?;
             let [x, traits, _] = &inputs;
             let next = match [1.4, 0.67, -0.67, -1.4].get(j) {
-                Some(&threshold) if spread > 0.0 => x + (traits.select([2]) - threshold).step() * (next - x),
+                Some(&threshold) if reach > 0.0 => x + (traits.select([2]) - threshold).step() * (next - x),
                 _ if j < LEAD => x.clone(),
                 _ => next,
             };

@@ -23,6 +23,8 @@ pub struct Fitting<'a> {
     pub ranking: &'a [usize],
     /// The most passes for the gradient.
     pub iterations: usize,
+    /// A root mean square miss that is small enough to stop at.
+    pub goal: f64,
 }
 
 /// A point, with the penalised loss and its gradient there.
@@ -32,9 +34,6 @@ struct Point {
     gradient: DVector<f64>,
 }
 
-/// A loss this small is rounding.
-const FLOOR: f64 = 1e-12;
-
 struct Search<F> {
     /// The sums of a pass.
     total: F,
@@ -43,6 +42,8 @@ struct Search<F> {
     /// The weight of ½a² in the loss.
     prior: f64,
     passes_left: usize,
+    /// The loss to stop at.
+    goal: f64,
 }
 
 impl<F: FnMut(&Pass) -> Vec<f64>> Search<F> {
@@ -82,7 +83,7 @@ impl<F: FnMut(&Pass) -> Vec<f64>> Search<F> {
             if is_better {
                 *best = trial;
             }
-            if best.loss < FLOOR {
+            if best.loss < self.goal {
                 break;
             }
         }
@@ -128,19 +129,24 @@ impl Ridge {
             samples: fitting.samples as f64,
             prior: 0.0,
             passes_left: fitting.iterations + 1,
+            goal: fitting.goal.powi(2) / 2.0,
         };
         let (mut best, mut caution) = (search.at(DVector::from_vec(self.parameters())), knob("MU", 3.0));
+        let mut slow = 0;
         let span = knob("SPAN", 6.0) as usize;
 
-        while search.passes_left > 0 && best.loss > FLOOR && best.loss.is_finite() {
+        while search.passes_left > 0 && best.loss > search.goal && best.loss.is_finite() {
             // A prior of size 1 on each a, against noise of the size of the loss. It keeps units
             // from cancelling each other with large weights, which fails between the samples.
             let prior = knob("PRIOR", 1.0) * best.loss.min(knob("PMAX", 1e-3)) / search.samples;
             (best, search.prior) = (search.penalised(best, prior - search.prior), prior);
             let means = search.means(&best.theta, Some(&sketch));
             let (curvature, before) = (Curvature::new(&search.pass, &sketch, means.as_slice()), best.loss);
-            while search.passes_left > 0 && best.loss == before {
-                let Some(preconditioner) = curvature.damped(prior + caution * before) else {
+            let mut tries = 0;
+            while search.passes_left > 0 && best.loss == before && tries < knob("TRY", 4.0) as usize {
+                tries += 1;
+                let Some(preconditioner) = curvature.damped(prior + caution * before.min(knob("LCAP", 3e-3)))
+                else {
                     search.passes_left = 0;
                     break;
                 };
@@ -162,6 +168,10 @@ impl Ridge {
                         sketch.leading.len()
                     );
                 }
+            }
+            slow = if best.loss > knob("STOP", 0.9) * before { slow + 1 } else { 0 };
+            if slow > usize::from(best.loss > knob("FAR", 1e-4)) * 2 {
+                break;
             }
         }
         // A mean miss would add up over the steps of a backward scheme, so it is taken out exactly.
