@@ -18,7 +18,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{catalogue, completions, converge, eval, simulate, solve};
+use crate::commands::{catalogue, completions, converge, diagnose, eval, simulate, solve};
 use crate::console::Console;
 
 /// Solves nonlinear Kolmogorov equations on a Hilbert space: expected costs, optimal controls and
@@ -47,6 +47,7 @@ enum Command {
     Eval(eval::Eval),
     Simulate(simulate::Simulate),
     Converge(converge::Converge),
+    Diagnose(diagnose::Diagnose),
     List(catalogue::List),
     Show(catalogue::Show),
     Completions(completions::Completions),
@@ -59,6 +60,7 @@ fn main() -> ExitCode {
         Command::Eval(command) => command.run(console),
         Command::Simulate(command) => command.run(console),
         Command::Converge(command) => command.run(console),
+        Command::Diagnose(command) => command.run(console),
         Command::List(command) => command.run(console),
         Command::Show(command) => command.run(console),
         Command::Completions(command) => command.run(),

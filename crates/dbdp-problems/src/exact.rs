@@ -11,7 +11,7 @@ const STEPS: usize = 10;
 
 /// A known u(t, x).
 #[derive(Clone, Debug)]
-pub struct Exact(Function<2>);
+pub struct Exact(Function<2>, Term);
 
 /// How far a solution is from the known one.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -28,7 +28,12 @@ impl Exact {
     pub(crate) fn new(equation: &Kolmogorov, exact: &Term) -> hilbert_expr::Result<Self> {
         let [t, x] = [1, equation.spde.dimension()].map(Expr::input);
         let u = equation.spde.scope(equation.horizon, &t, &x).scalar(exact)?;
-        Ok(Self(Function { inputs: [t, x], outputs: [u] }))
+        Ok(Self(Function { inputs: [t, x], outputs: [u] }, exact.clone()))
+    }
+
+    /// The formula.
+    pub fn term(&self) -> &Term {
+        &self.1
     }
 
     /// u at time `t`, for states whose coefficients lie end to end.

@@ -59,7 +59,8 @@ impl Solve {
             }
         };
         let lines = source.text.lines().map(String::from).collect();
-        let origin = Origin { name: source.name, lines, overrides: self.target.set };
+        let exact = problem.exact.as_ref().map(|exact| exact.term().clone());
+        let origin = Origin { name: source.name, lines, overrides: self.target.set, exact };
         if let Some(folder) = &folder {
             folder.save(&solution, Some(&origin))?;
         }

@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod answers;
+mod diagnose;
 mod eval;
 mod manual;
 mod safety;

@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 
 use super::error::{damaged, unsavable};
 use super::{Error, FORMAT, PROGRAM, Result, read, sha256, tensors};
-use crate::Solution;
+use crate::{Solution, Term};
 
 pub(super) const MANIFEST: &str = "manifest.json";
 
-/// The text that a problem was read from. It is kept for people, and nothing is computed from it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// The text that a problem was read from. The solution does not depend on it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Origin {
     /// The name of the file.
     pub name: String,
@@ -20,6 +20,8 @@ pub struct Origin {
     pub lines: Vec<String>,
     /// The changes that were laid over it.
     pub overrides: Vec<String>,
+    /// The known u that it states, for [`diagnostics`](crate::diagnostics).
+    pub exact: Option<Term>,
 }
 
 /// What a solution's folder holds.
