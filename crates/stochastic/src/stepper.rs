@@ -17,7 +17,7 @@ pub enum Scheme {
     /// grow faster than linearly.
     #[default]
     SecondOrder,
-    /// X′ = S(h)(X + hF + BΔW), the Euler step of the mild form (1.3).
+    /// X′ = S(h)(X + hF + BΔW), the Euler step of the mild form (3.2).
     MildEuler,
     /// X′ = X + h(AX + F) + BΔW, the paper's step. It needs h small beside the fastest mode.
     StrongEuler,
