@@ -162,6 +162,8 @@ impl Sizes {
             .map(|parts| parts.sampling / 0.55)
             .fold(0.0, f64::max);
         let (time, training) = (time.max(probing.min(2.0)), training.max(probing.min(2.0)));
+        // The split of a gross error cannot be trusted.
+        let time = if estimate.u.total > 0.05 { time.max(training) } else { time };
         let factor = |need: f64, power: f64, least: f64, most: f64| {
             if need > 1.0 { need.powf(power).clamp(least, most).powf(boldness) } else { 1.0 }
         };

@@ -69,7 +69,7 @@ impl Pass {
         match &self.sketch {
             Some(sketch) => {
                 let size = self.curvature_sizes(sketch)[0];
-                (sketch.blocks * LANES * (plain + size * size)) as f64 + 3.0 * (size as f64).powi(3)
+                (sketch.blocks * LANES * (plain + size * size)) as f64 + (size as f64).powi(3)
             }
             None => samples as f64 * plain as f64,
         }

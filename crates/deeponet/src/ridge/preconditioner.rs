@@ -2,6 +2,7 @@
 
 use hilbert::nalgebra::{Cholesky, DMatrix, DVector, Dyn};
 
+use super::cholesky::cholesky;
 use super::{Pass, Sketch};
 
 /// The means of a pass for the curvature.
@@ -45,7 +46,7 @@ impl Curvature {
                 let mut damped = matrix.clone();
                 (0..matrix.nrows())
                     .for_each(|i| damped[(i, i)] += rounding * (matrix[(i, i)] + 1e-3) + damping);
-                damped.cholesky()
+                cholesky(damped)
             })
         };
         Some(Preconditioner {
