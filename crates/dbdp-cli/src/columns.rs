@@ -1,9 +1,10 @@
 //! Named lists with one row for each state or time.
 
+use dbdp::Team;
 use serde::ser::{Serialize, Serializer};
 
 use crate::failure::Result;
-use crate::records::{self, Encoding, Field};
+use crate::records::{Encoding, Field};
 
 /// Each field with its rows, end to end. As JSON it is an object with a list for each field.
 pub struct Columns(pub Vec<(Field, Vec<f64>)>);
@@ -41,7 +42,7 @@ impl Columns {
             }
             Ok(bytes)
         };
-        records::stream(self.rows().div_ceil(PIECE), piece, write)
+        Team::current().in_order(self.rows().div_ceil(PIECE), piece, write)
     }
 }
 

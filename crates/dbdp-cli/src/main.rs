@@ -9,6 +9,7 @@ mod moments;
 mod options;
 mod paths;
 mod progress;
+mod ranks;
 mod records;
 mod report;
 mod summary;
@@ -55,7 +56,8 @@ enum Command {
 
 fn main() -> ExitCode {
     let Cli { command, console } = Cli::parse();
-    let outcome = match command {
+    let is_shared = matches!(command, Command::Solve(_) | Command::Simulate(_));
+    let outcome = ranks::run(is_shared, || match command {
         Command::Solve(command) => command.run(console),
         Command::Eval(command) => command.run(console),
         Command::Simulate(command) => command.run(console),
@@ -64,6 +66,6 @@ fn main() -> ExitCode {
         Command::List(command) => command.run(console),
         Command::Show(command) => command.run(console),
         Command::Completions(command) => command.run(),
-    };
+    });
     outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
 }

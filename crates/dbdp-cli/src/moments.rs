@@ -1,6 +1,5 @@
 //! The mean and standard deviation, over paths, of each number at each time.
 
-use dbdp::hilbert::add_lists;
 use serde_json::{Value, json};
 
 use crate::columns::Columns;
@@ -13,8 +12,8 @@ pub struct Moments {
 }
 
 impl Moments {
-    /// Those of paths of `length` numbers that lie end to end.
-    pub fn of(paths: &[f64], length: usize) -> Self {
+    /// The sums and then the sums of squares, over paths of `length` numbers that lie end to end.
+    pub fn sums(paths: &[f64], length: usize) -> Vec<f64> {
         let (mut sums, mut squares) = (vec![0.0; length], vec![0.0; length]);
         for path in paths.chunks(length) {
             for ((sum, square), value) in sums.iter_mut().zip(&mut squares).zip(path) {
@@ -22,15 +21,12 @@ impl Moments {
                 *square += value * value;
             }
         }
-        Self { paths: (paths.len() / length) as f64, sums, squares }
+        [sums, squares].concat()
     }
 
-    pub fn merge(self, other: Self) -> Self {
-        Self {
-            paths: self.paths + other.paths,
-            sums: add_lists(self.sums, other.sums),
-            squares: add_lists(self.squares, other.squares),
-        }
+    /// From the [`sums`](Self::sums) over this many paths.
+    pub fn new(mut sums: Vec<f64>, paths: usize) -> Self {
+        Self { paths: paths as f64, squares: sums.split_off(sums.len() / 2), sums }
     }
 
     fn mean(&self, i: usize) -> f64 {

@@ -1,11 +1,11 @@
 //! Paths as rows of numbers, drawn a block at a time.
 
-use dbdp::hilbert::{LANES, Real, Row, block, tree_sum};
-use dbdp::{Operator, Trajectories, stochastic};
+use dbdp::hilbert::{LANES, Real, Row, block};
+use dbdp::{Operator, Team, Trajectories, stochastic};
 
 use crate::failure::{Result, refuse};
 use crate::moments::Moments;
-use crate::records::{self, Encoding, Field, Sink};
+use crate::records::{Encoding, Field, Sink};
 use crate::view::View;
 
 /// The most numbers in one path. Each thread holds a block of 64 paths.
@@ -94,9 +94,13 @@ impl<'a> Recording<'a> {
     }
 
     pub fn moments(&self) -> Result<Moments> {
-        let of_block =
-            |index| self.block(index).map(|paths| Moments::of(&paths, self.kept.len() * self.width()));
-        tree_sum(self.count.div_ceil(LANES), 1, |range| of_block(range.start), |a, b| Ok(a?.merge(b?)))
+        let (team, length) = (Team::current(), self.kept.len() * self.width());
+        let share = team.share(self.count.div_ceil(LANES), 1);
+        let (sums, _) = team.sum(share.len(), 1, |mut own| {
+            let paths = own.next().map(|index| self.block(share.start + index)).transpose();
+            paths.map(|paths| Moments::sums(&paths.unwrap_or_default(), length))
+        })?;
+        Ok(Moments::new(sums, self.count))
     }
 
     /// Writes a row for each path and time: the path's number, the time, and the [`fields`](Self::fields).
@@ -111,7 +115,7 @@ impl<'a> Recording<'a> {
             }
             Ok(bytes)
         };
-        records::stream(self.count.div_ceil(LANES), encoded, |bytes| sink.write(bytes))
+        Team::current().in_order(self.count.div_ceil(LANES), encoded, |bytes| sink.write(bytes))
     }
 }
 

@@ -3,9 +3,9 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use dbdp::Team;
 use dbdp::store::Replacement;
 use npyz::{DType, WriteOptions, WriterBuilder};
-use rayon::prelude::*;
 
 use crate::failure::{Failure, Result, refuse};
 
@@ -63,7 +63,8 @@ pub struct Encoding {
 /// A file that is being written.
 pub struct Sink {
     path: PathBuf,
-    file: Replacement,
+    /// Of several ranks, only the lead has it.
+    file: Option<Replacement>,
 }
 
 impl Destination {
@@ -79,12 +80,15 @@ impl Destination {
             Some("csv") => false,
             _ => return refuse("the name after --out must end in .npy or .csv"),
         };
+        if !Team::current().is_lead() {
+            return Ok(Some((Encoding::new(fields, is_npy), Sink { path, file: None })));
+        }
         if path.exists() && !self.overwrite {
             return refuse(format!("{} exists; choose another name, or add --overwrite", path.display()));
         }
         let file = Replacement::new(&path)
             .or_else(|error| refuse(format!("cannot write {}: {error}", path.display())))?;
-        let mut sink = Sink { path, file };
+        let mut sink = Sink { path, file: Some(file) };
         sink.write(&if is_npy { npy_header(fields, shape) } else { csv_header(fields) })?;
         Ok(Some((Encoding::new(fields, is_npy), sink)))
     }
@@ -128,26 +132,17 @@ impl Encoding {
 
 impl Sink {
     pub fn write(&mut self, bytes: &[u8]) -> Result {
-        self.file.write_all(bytes).map_err(|error| Failure::writing(self.path.display(), error))
+        self.file
+            .iter_mut()
+            .try_for_each(|file| file.write_all(bytes))
+            .map_err(|error| Failure::writing(self.path.display(), error))
     }
 
     /// Puts the file in place, and gives its name.
     pub fn finish(self) -> Result<PathBuf> {
-        self.file.commit().map_err(|error| Failure::writing(self.path.display(), error))?;
+        self.file
+            .map_or(Ok(()), Replacement::commit)
+            .map_err(|error| Failure::writing(self.path.display(), error))?;
         Ok(self.path)
     }
-}
-
-/// Makes `count` pieces on all threads, a few at a time, and writes them in order.
-pub fn stream(
-    count: usize,
-    piece: impl Fn(usize) -> Result<Vec<u8>> + Sync,
-    mut write: impl FnMut(&[u8]) -> Result,
-) -> Result {
-    let threads = rayon::current_num_threads();
-    for first in (0..count).step_by(threads) {
-        let round = (first..count.min(first + threads)).into_par_iter().map(&piece);
-        round.collect::<Result<Vec<_>>>()?.iter().try_for_each(|bytes| write(bytes))?;
-    }
-    Ok(())
 }

@@ -47,7 +47,7 @@ impl Stage<'_> {
     }
 
     pub fn chunks(&self) -> Vec<Chunk> {
-        self.engine.chunks(0..self.blocks())
+        self.engine.training_chunks(self.blocks())
     }
 
     /// The default method's node `i`, and the work that it took.

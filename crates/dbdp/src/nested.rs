@@ -196,12 +196,18 @@ impl Timeline {
                 trail,
             )
         };
-        let trails: Vec<_> = engine.chunks(0..states).into_par_iter().map(visit).collect();
+        // The ranks share the nests, of which each chunk has one at each node.
+        let (chunks, nests) = (engine.all_chunks(0..states), prober.nodes.len());
+        let share = engine.team.share(chunks.len() * nests, 1);
+        let trails: Vec<_> =
+            chunks[share.start / nests..share.end.div_ceil(nests)].par_iter().cloned().map(visit).collect();
         let origins: Vec<_> = trails
             .iter()
             .flat_map(|(states, trail)| {
                 states.iter().enumerate().map(move |(probe, x)| (probe, trail, x.clone()))
             })
+            .skip(share.start % nests)
+            .take(share.len())
             .collect();
         let ((coarse, coarse_work), (fine, fine_work)) =
             (prober.gaps(&origins, 1, coarse_branches)?, prober.gaps(&origins, 2, branches)?);

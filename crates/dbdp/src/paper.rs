@@ -1,7 +1,7 @@
 //! The paper's way to train one time step: Algorithm 1, which minimises the loss L_i by Adam.
 
-use deeponet::{Activation, Adam, Fused, Network, Pool, schedule};
-use hilbert::{Block, LANES, Operator, Real, block};
+use deeponet::{Activation, Adam, Fused, Network, schedule};
+use hilbert::{LANES, Operator};
 use hilbert_expr::{Expr, Function, Unary};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -166,27 +166,19 @@ impl Stage<'_> {
         )
         .compile();
         let encode = Function::new([context.dimension()], |[x]| [net.encode(x)]).compile();
-        let pool: Vec<_> = engine
-            .blocks(states)
-            .into_par_iter()
-            .map(|x| (encode.run([&x], &mut Vec::new())[0].to_vec(), x))
+        let encoded = |x: Batch| [engine.run(&encode, [&x])[0].clone(), x];
+        let pool: Vec<Vec<_>> = (engine.dealt(states, self.blocks() / batch, batch).into_par_iter())
+            .map(|group| group.into_par_iter().map(encoded).collect())
             .collect();
 
-        let (mut fused, buffers) = (net.fused()?, Pool::<[Block; 2]>::default());
-        let (mut adam, mut recent) = (Adam::new(net.parameters.len()), 0.0);
+        let (mut fused, mut adam, mut recent) = (net.fused()?, Adam::new(net.parameters.len()), 0.0);
         for iteration in 0..iterations {
-            let (value, gradient) = fused.gradient(batch, |b, pass| {
-                let (input, x) = &pool[(iteration * batch + b) % pool.len()];
-                buffers.with(
-                    || [block::zeros(loss.input_widths()[1]), Vec::new()],
-                    |[normals, scratch]| {
-                        engine.stream(Purpose::Adam { iteration }, i, b).fill(normals);
-                        let [cotangent, loss] = loss.run([x, normals, pass.forward(input)], scratch);
-                        pass.backward(cotangent);
-                        loss[0].total().wide()
-                    },
-                )
-            });
+            let (value, gradient) = engine.gradient(
+                &fused,
+                &loss,
+                &pool[iteration % pool.len()],
+                (Purpose::Adam { iteration }, i),
+            );
             if !value.is_finite() {
                 return Ok(None);
             }

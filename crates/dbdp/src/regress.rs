@@ -257,10 +257,7 @@ impl Stage<'_> {
             },
             |pass| {
                 work += pass.cost(count);
-                engine.pass(
-                    pass,
-                    &samples[..pass.sketch.as_ref().map_or(samples.len(), |sketch| sketch.blocks)],
-                )
+                engine.pass(pass, self.blocks(), &samples)
             },
         );
         if knob("TRACE", 0.0) > 1.0 {

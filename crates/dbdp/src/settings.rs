@@ -38,6 +38,8 @@ pub enum Device {
     Cpu,
     /// The first NVIDIA GPU. It needs the `cuda` feature.
     Cuda,
+    /// The GPU's way of working, on candle's CPU device. It is slow, and serves to check that way.
+    CandleCpu,
 }
 
 /// The solver and its settings. What is `None` it chooses and refines; the rest stays fixed.

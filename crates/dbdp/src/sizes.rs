@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::estimate::{Estimate, Parts};
 use crate::grid::Grid;
 use crate::survey::Survey;
-use crate::{Dbdp, Equation, Error, Method, Result};
+use crate::{Dbdp, Equation, Error, Method, Result, Team};
 
 /// The bytes that training states may take when the solver chooses their number.
 const MEMORY: f64 = 2.5e8;
@@ -80,9 +80,9 @@ impl Sizes {
             },
         };
         let sizes = sizes.within(settings, equation);
-        match sizes.samples as f64 * sizes.bytes_for_a_sample(equation) {
+        match sizes.samples as f64 * sizes.bytes_for_a_sample(equation) / Team::current().size() as f64 {
             bytes if bytes > MEMORY_LIMIT => Err(Error::Refused(format!(
-                "{} samples of {} coefficients need about {:.0} GB, above the limit of {} GB; use fewer samples",
+                "{} samples of {} coefficients need about {:.0} GB in each process, above the limit of {} GB; use fewer samples, or more MPI ranks",
                 sizes.samples,
                 equation.model.dimension(),
                 bytes / 1e9,

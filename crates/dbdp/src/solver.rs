@@ -84,17 +84,27 @@ impl Dbdp {
     }
 
     /// The same, from a checkpoint if there is one, and telling `observer` of its progress. If
-    /// that breaks, the result is [`Error::Stopped`].
+    /// that breaks, the result is [`Error::Stopped`]. In a [`Team`](crate::Team), only the lead's
+    /// checkpoint is read, and any rank can stop all.
     pub fn solve_with(
         &self,
         problem: &Kolmogorov,
         resume: Option<Checkpoint>,
-        observer: impl FnMut(Event) -> ControlFlow<()> + Send,
+        mut observer: impl FnMut(Event) -> ControlFlow<()> + Send,
     ) -> Result<Solution> {
         self.check()?;
         let (equation, engine) = (Equation::new(problem)?, Engine::new(self.device, self.seed)?);
         let sizes = Sizes::first(self, &equation)?;
-        let state = match resume {
+        let team = engine.team;
+        team.check_same(&(problem, self))?;
+        let observer = move |event: Event| {
+            if team.any(observer(event).is_break()) {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
+        };
+        let state = match team.leads(resume)? {
             Some(checkpoint) => checkpoint.checked(self, problem)?,
             None => {
                 let timeline = Timeline { grid: sizes.grid(self, &equation), nodes: Vec::new() };
@@ -157,7 +167,8 @@ struct Run<'a, O> {
 impl<O: FnMut(Event) -> ControlFlow<()>> Run<'_, O> {
     fn solve(mut self) -> Result<Solution> {
         let outcome = loop {
-            let next = match self.round() {
+            let end = self.round();
+            let next = match self.engine.checked(end) {
                 Ok(End::Estimated(estimate, work)) => self.after_estimate(estimate, work),
                 Ok(End::TooNarrow(sizes)) => ControlFlow::Continue(sizes),
                 Ok(End::Late) => ControlFlow::Break(Outcome::OutOfTime),
@@ -199,7 +210,9 @@ impl<O: FnMut(Event) -> ControlFlow<()>> Run<'_, O> {
     }
 
     fn is_late(&self) -> bool {
-        self.settings.max_time.is_some_and(|seconds| self.began.elapsed().as_secs_f64() > seconds)
+        self.settings
+            .max_time
+            .is_some_and(|seconds| self.engine.team.any(self.began.elapsed().as_secs_f64() > seconds))
     }
 
     /// Trains what is left of this round, and estimates its error, unless time runs out.

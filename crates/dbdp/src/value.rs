@@ -10,7 +10,7 @@ use hilbert_expr::{Expr, Function};
 
 use crate::Result;
 use crate::context::Context;
-use crate::engine::{Engine, Purpose};
+use crate::engine::{Chunk, Engine, Purpose};
 use crate::label::Step;
 use crate::timeline::Timeline;
 
@@ -76,34 +76,32 @@ pub(crate) fn path_sum(
         .compile())
     };
     let (blocks, held) = (paths.div_ceil(LANES), (HELD / LANES / (context.dimension() + 16)).max(1));
-    let (sweeps, mut sums, cost) = (blocks.div_ceil(held), [0.0; 2], AtomicUsize::new(0));
-    for sweep in 0..sweeps {
-        let begin = |chunk| {
-            (
-                [&[0.0][..], &[1.0], &context.equation.problem.start.mean]
-                    .map(|vector| engine.repeated(vector, &chunk)),
-                chunk,
-            )
-        };
-        let mut items: Vec<_> = engine
-            .chunks(sweep * blocks / sweeps..(sweep + 1) * blocks / sweeps)
-            .into_iter()
-            .map(begin)
-            .collect();
+    let (mut sweeps, mut sums, cost) = (0, [0.0; 2], AtomicUsize::new(0));
+    let mut sweep = |chunks: &[Chunk]| {
+        let start = [&[0.0][..], &[1.0], &context.equation.problem.start.mean];
+        let mut items: Vec<_> =
+            chunks.iter().map(|chunk| (start.map(|vector| engine.repeated(vector, chunk)), chunk)).collect();
         let counted = |j| build(j).inspect(|program| _ = cost.fetch_add(program.cost(), Ordering::Relaxed));
         engine.sweep(
             &(0..steps).collect::<Vec<_>>(),
             &mut items,
             counted,
             |j, program, (state, chunk)| {
-                let [sum, weight, x] = &*state;
-                *state = engine.run(
-                    program,
-                    [sum, weight, x, &engine.normals(purpose, j, chunk, program.input_widths()[3])],
-                );
+                let ([sum, weight, x], rows) = (&*state, program.input_widths()[3]);
+                *state = engine.run(program, [sum, weight, x, &engine.normals(purpose, j, chunk, rows)]);
             },
         )?;
-        let [moments] = engine.moments(&items, |([sum, ..], _)| [sum]);
+        sweeps += 1;
+        Ok::<_, crate::Error>(items.into_iter().map(|([sum, ..], _)| sum).collect::<Vec<_>>())
+    };
+    for first in (0..blocks).step_by(HELD / LANES) {
+        let (chunks, mut ends) = (engine.chunks(first..blocks.min(first + HELD / LANES)), Vec::new());
+        // A rank with no paths sweeps once all the same, to count the work.
+        let parts = chunks.iter().map(Chunk::len).sum::<usize>().div_ceil(held).min(chunks.len()).max(1);
+        for part in 0..parts {
+            ends.extend(sweep(&chunks[part * chunks.len() / parts..(part + 1) * chunks.len() / parts])?);
+        }
+        let [moments] = engine.moments(&ends, |sum| [sum]);
         sums = [sums[0] + moments.count * moments.mean[0], sums[1] + moments.count * moments.square[0]];
     }
     let count = (blocks * LANES) as f64;
@@ -111,6 +109,6 @@ pub(crate) fn path_sum(
     Ok(Mean {
         value,
         standard_error: ((square - value * value).max(0.0) / count).sqrt(),
-        work: count * cost.into_inner() as f64 / sweeps as f64,
+        work: count * (cost.into_inner() / sweeps) as f64,
     })
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use candle_core::{IndexOp, Tensor, Var};
 use hilbert::kernel::{View, flat, flat_mut};
 use hilbert::{Block, Row, tree_sum, vectorised};
 
@@ -183,6 +184,29 @@ impl Fused {
             self.gradients.give(term);
             (first + second, sum)
         })
+    }
+
+    /// A loss and its gradient in θ by candle's autograd, on the device of `input`, which has a
+    /// column for each sample. `loss` maps the outputs to the loss and its derivative in them.
+    pub fn gradient_on_tensors(
+        &self,
+        input: &Tensor,
+        loss: impl FnOnce(&Tensor) -> Result<(f64, Tensor)>,
+    ) -> Result<(f64, Vec<f32>)> {
+        let theta = Var::new(&self.parameters[..], input.device())?;
+        let layer = |i: usize| {
+            let (w, b) = self.places(i);
+            Ok((theta.i(w)?.reshape((self.sizes[i + 1], ()))?, theta.i(b)?))
+        };
+        let layers = (0..self.depth()).map(layer).collect::<Result<Vec<_>>>()?;
+        let mut output = Network::from_tensors(&layers, self.activation)?.forward(&input.t()?)?;
+        if let Some(clipping) = self.clipping {
+            output = clipping.weights()?.to_device(input.device())?.forward(&output)?;
+        }
+        let output = output.t()?.contiguous()?;
+        let (value, cotangent) = loss(&output.detach())?;
+        let gradient = (output * cotangent)?.sum_all()?.backward()?.remove(&theta);
+        Ok((value, gradient.expect("the outputs depend on θ").to_vec1()?))
     }
 }
 

@@ -29,7 +29,7 @@ mod scope;
 mod term;
 
 pub use error::{Error, Result};
-pub use graph::{BlockMap, Expr, Function, Program};
+pub use graph::{BlockMap, Expr, Function, Line, Operation, Place, Program};
 pub use hilbert;
 pub use pointwise::{Binary, Unary};
 pub use scope::Scope;

@@ -42,7 +42,7 @@ pub use nalgebra;
 pub use operator::{Entry, Operator};
 pub use real::Real;
 pub use space::Space;
-pub use tree::{add_lists, tree_sum};
+pub use tree::{add_lists, halves, tree_sum};
 
 /// The most modes that a basis may have.
 pub const MAX_MODES: usize = 16_384;

@@ -113,6 +113,16 @@ impl Operator {
         Arc::as_ptr(&self.storage) as usize + usize::from(self.transposed)
     }
 
+    /// Whether a clone or an adjoint of it is alive.
+    pub fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.storage) > 1
+    }
+
+    /// Whether it is stored by its non-zero [`entries`](Self::entries).
+    pub fn is_sparse(&self) -> bool {
+        matches!(*self.storage, Storage::Sparse(_))
+    }
+
     /// Roughly the multiplications needed to apply it to one vector.
     pub fn cost(&self) -> usize {
         match &*self.storage {

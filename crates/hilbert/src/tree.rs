@@ -20,14 +20,17 @@ pub fn tree_sum<T: Send>(
         if range.len() <= grain {
             return leaf(range);
         }
-        let middle = range.start + range.len() / 2;
-        let (left, right) = rayon::join(
-            || visit(range.start..middle, grain, leaf, add),
-            || visit(middle..range.end, grain, leaf, add),
-        );
+        let [left, right] = halves(range);
+        let (left, right) = rayon::join(|| visit(left, grain, leaf, add), || visit(right, grain, leaf, add));
         add(left, right)
     }
     visit(0..count, grain.max(1), &leaf, &add)
+}
+
+/// The two branches below a node of [`tree_sum`]'s tree.
+pub fn halves(range: Range<usize>) -> [Range<usize>; 2] {
+    let middle = range.start + range.len() / 2;
+    [range.start..middle, middle..range.end]
 }
 
 /// The sum of two lists of one length, for [`tree_sum`].

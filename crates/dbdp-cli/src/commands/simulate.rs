@@ -8,6 +8,7 @@ use crate::failure::{Result, refuse};
 use crate::figures::{counted, with_error};
 use crate::options::{Settings, Target};
 use crate::paths::{Paths, Recording};
+use crate::ranks;
 use crate::records::{Destination, Field};
 use crate::view::View;
 
@@ -56,7 +57,7 @@ type Answer = (Value, String);
 impl Simulate {
     pub fn run(self, console: Console) -> Result {
         let (json, text) = if self.target.problem.is_dir() { self.solved()? } else { self.forward()? };
-        console.answer(&json, || text)
+        if ranks::part() { console.answer(&json, || text) } else { Ok(()) }
     }
 
     fn forward(&self) -> Result<Answer> {

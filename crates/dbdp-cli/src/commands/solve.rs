@@ -2,15 +2,15 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use dbdp::store::{Folder, Origin};
-use dbdp::{Checkpoint, Event, Solution};
+use dbdp::{Checkpoint, Event, Solution, Team};
 use dbdp_problems::Problem;
 
 use crate::console::Console;
 use crate::failure::{Failure, Result};
 use crate::options::{Settings, Target};
 use crate::progress::Progress;
-use crate::report;
 use crate::summary::Summary;
+use crate::{ranks, report};
 
 /// Solve a problem, and print u(0, start) with a bound on its error
 #[derive(clap::Args)]
@@ -48,16 +48,27 @@ enum Earlier {
 impl Solve {
     pub fn run(self, console: Console) -> Result {
         let (problem, source) = self.target.load(&self.settings)?;
+        let team = Team::current();
+        if !team.is_lead() {
+            // The lead says whether anything is left to train, and sends its checkpoint.
+            if team.any(false) {
+                problem.solver.solve(&problem.equation)?;
+            }
+            ranks::part();
+            return Ok(());
+        }
         let (mut folder, earlier) = match &self.out {
             Some(path) => self.claim(path, &problem).map(|(folder, earlier)| (Some(folder), earlier))?,
             None => (None, Earlier::Unfinished(None)),
         };
+        team.any(matches!(earlier, Earlier::Unfinished(_)));
         let solution = match earlier {
             Earlier::Finished(solution) => *solution,
             Earlier::Unfinished(checkpoint) => {
                 train(&problem, checkpoint.map(|boxed| *boxed), folder.as_mut(), console)?
             }
         };
+        ranks::part();
         let lines = source.text.lines().map(String::from).collect();
         let exact = problem.exact.as_ref().map(|exact| exact.term().clone());
         let origin = Origin { name: source.name, lines, overrides: self.target.set, exact };

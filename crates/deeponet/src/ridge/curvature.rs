@@ -12,7 +12,7 @@ use super::kernel::{Pass, Samples, inner_product, with_scratch};
 /// What a pass for the curvature sums.
 #[derive(Clone, Debug)]
 pub struct Sketch {
-    /// How many blocks it reads, from the first.
+    /// How many of the blocks it reads. Any will do.
     pub blocks: usize,
     /// The inputs whose weights get a full Gram matrix. The last is the row of ones.
     pub leading: Vec<usize>,

@@ -9,6 +9,7 @@ mod fit;
 mod kernel;
 mod lbfgs;
 mod preconditioner;
+mod tensor;
 
 use candle_core::Tensor;
 use serde::{Deserialize, Serialize};
@@ -144,11 +145,16 @@ impl Ridge {
         let inner = part(1 + 2 * d + width, width, d + 1)?;
         let w = inner.narrow(1, 0, d)?.contiguous()?;
         let p = w.matmul(g)?.broadcast_add(&inner.narrow(1, d, 1)?)?;
-        let softplus = (p.relu()? + (p.abs()?.neg()?.exp()? + 1.0)?.log()?)?;
+        let softplus = softplus(&p)?;
         let sigmoid = (&p - &softplus)?.exp()?;
         let qg = g.broadcast_mul(&q)?;
         let value =
             ((qg.broadcast_add(&l)? * g)?.sum_keepdim(0)? + a.t()?.matmul(&softplus)?)?.broadcast_add(&c)?;
         Ok((value, (w.t()?.matmul(&sigmoid.broadcast_mul(&a)?)? + (qg * 2.0)?.broadcast_add(&l)?)?))
     }
+}
+
+/// log(1 + eᵖ), in a form that cannot overflow.
+pub fn softplus(p: &Tensor) -> candle_core::Result<Tensor> {
+    p.relu()? + (p.abs()?.neg()?.exp()? + 1.0)?.log()?
 }

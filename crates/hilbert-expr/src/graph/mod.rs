@@ -8,7 +8,9 @@ mod expr;
 mod function;
 mod program;
 mod run;
+mod tape;
 
 pub use expr::{BlockMap, Expr};
 pub use function::Function;
-pub use program::Program;
+pub use program::{Place, Program};
+pub use tape::{Line, Operation};

@@ -1,6 +1,7 @@
 //! Compiles a graph to a flat tape: shared work once, products fused, buffers reused.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rustc_hash::FxHashMap;
 
@@ -19,8 +20,10 @@ pub(super) enum Code {
 
 /// Where a value is while the tape runs.
 #[derive(Clone, Debug)]
-pub(super) enum Place {
+pub enum Place {
+    /// The input with this number.
     Input(usize),
+    /// The same numbers for every sample.
     Constant(Arc<[f64]>),
     /// Rows of the scratch block.
     Rows(std::ops::Range<usize>),
@@ -40,8 +43,11 @@ pub struct Program<const I: usize, const O: usize = 1> {
     pub(super) tape: Vec<Instruction>,
     pub(super) outputs: [std::ops::Range<usize>; O],
     pub(super) rows: usize,
+    pub(super) key: usize,
     cost: usize,
 }
+
+static COMPILED: AtomicUsize = AtomicUsize::new(0);
 
 struct Value {
     code: Code,
@@ -102,7 +108,8 @@ impl<const I: usize, const O: usize> Program<I, O> {
                 unreachable!("outputs are copied")
             }
         });
-        Self { widths: function.inputs.each_ref().map(|input| input.width()), tape, outputs, rows, cost }
+        let key = COMPILED.fetch_add(1, Ordering::Relaxed);
+        Self { widths: function.inputs.each_ref().map(|input| input.width()), tape, outputs, rows, key, cost }
     }
 
     /// The work for one sample, in units of one multiply-add of a matrix product.

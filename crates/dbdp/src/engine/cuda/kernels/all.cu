@@ -1,0 +1,5 @@
+// One module holds every kernel.
+
+#include "normals.cuh"
+#include "ridge.cuh"
+#include "tape.cuh"

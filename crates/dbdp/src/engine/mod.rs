@@ -1,0 +1,216 @@
+//! Where samples are held and programs run. The rest of the solver sees only [`Batch`]es.
+
+mod batch;
+mod blocks;
+#[cfg_attr(not(feature = "cuda"), path = "no_cuda.rs")]
+mod cuda;
+mod evaluate;
+mod key;
+mod tensors;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use deeponet::Fused;
+use deeponet::ridge::Pass;
+use hilbert::{Block, add_lists};
+use hilbert_expr::Program;
+use rayon::prelude::*;
+use stochastic::Stream;
+
+pub(crate) use self::batch::{Batch, Chunk, Moments};
+use self::key::Key;
+pub(crate) use self::key::Purpose;
+use self::tensors::Tensors;
+use crate::{Device, Error, Result, Team};
+
+/// Whether a pass reads this one of its blocks. A sketch's are spread evenly, so that ranks share them.
+fn reads(pass: &Pass, block: usize, blocks: usize) -> bool {
+    pass.sketch.as_ref().is_none_or(|sketch| block * sketch.blocks % blocks < sketch.blocks)
+}
+
+/// The device, the ranks that share the samples, and the key of the random numbers.
+#[derive(Clone, Debug)]
+pub(crate) struct Engine {
+    pub team: Team,
+    /// Without them, the samples are blocks on the processor.
+    tensors: Option<Arc<Tensors>>,
+    seed: u64,
+    round: usize,
+}
+
+impl Engine {
+    pub fn new(device: Device, seed: u64) -> Result<Self> {
+        let team = Team::current();
+        let tensors = match device {
+            Device::Cpu => None,
+            _ if team.size() > 1 => {
+                return Err(Error::Refused(format!(
+                    "{} ranks can share a solve only on the device `cpu`; run one process on a GPU",
+                    team.size()
+                )));
+            }
+            Device::CandleCpu => Some(Tensors::on_cpu()),
+            Device::Cuda => Some(Tensors::on_gpu()?),
+        };
+        Ok(Self { team, tensors: tensors.map(Arc::new), seed, round: 0 })
+    }
+
+    /// The same engine, with random numbers of its own for each round of refinement.
+    pub fn in_round(&self, round: usize) -> Self {
+        Self { round, ..self.clone() }
+    }
+
+    /// The `outcome`, unless the device failed on the way to it. That shows only as NaN until then.
+    pub fn checked<T>(&self, outcome: Result<T>) -> Result<T> {
+        self.tensors
+            .as_ref()
+            .and_then(|tensors| tensors.failure())
+            .map_or(outcome, |error| Err(error.clone()))
+    }
+
+    /// The chunks that make up these blocks, on whichever rank.
+    pub fn all_chunks(&self, blocks: Range<usize>) -> Vec<Chunk> {
+        let size = if self.tensors.is_some() { tensors::CHUNK } else { 1 };
+        blocks.clone().step_by(size).map(|first| first..blocks.end.min(first + size)).collect()
+    }
+
+    /// This rank's chunks of these blocks. It may have none.
+    pub fn chunks(&self, blocks: Range<usize>) -> Vec<Chunk> {
+        let share = self.team.share(blocks.len(), 1);
+        self.all_chunks(blocks.start + share.start..blocks.start + share.end)
+    }
+
+    /// This rank's chunks of the blocks that a [`pass`](Self::pass) is to sum.
+    pub fn training_chunks(&self, blocks: usize) -> Vec<Chunk> {
+        self.all_chunks(self.team.share(blocks, blocks::coarsest_grain(blocks)))
+    }
+
+    fn key(&self, purpose: Purpose, step: usize) -> Key {
+        Key::new(self.seed, self.round, purpose, step)
+    }
+
+    pub fn stream(&self, purpose: Purpose, step: usize, block: usize) -> Stream {
+        self.key(purpose, step).stream(block)
+    }
+
+    /// Standard normal numbers.
+    pub fn normals(&self, purpose: Purpose, step: usize, chunk: &Chunk, rows: usize) -> Batch {
+        match &self.tensors {
+            Some(tensors) => tensors.normals(self.key(purpose, step), chunk, rows),
+            None => Batch::Block(self.stream(purpose, step, chunk.start).normals(rows)),
+        }
+    }
+
+    /// The same vector for each sample.
+    pub fn repeated(&self, vector: &[f64], chunk: &Chunk) -> Batch {
+        match &self.tensors {
+            Some(tensors) => tensors.repeated(vector, chunk),
+            None => Batch::Block(hilbert::block::repeated(vector)),
+        }
+    }
+
+    pub fn run<const I: usize, const O: usize>(
+        &self,
+        program: &Program<I, O>,
+        inputs: [&Batch; I],
+    ) -> [Batch; O] {
+        match &self.tensors {
+            Some(tensors) => tensors.run(program, inputs),
+            None => blocks::run(program, inputs),
+        }
+    }
+
+    /// The moments of each of the batches that every chunk has, over all ranks.
+    pub fn moments<T, const N: usize>(
+        &self,
+        items: &[T],
+        batches: impl Fn(&T) -> [&Batch; N],
+    ) -> [Moments; N] {
+        let chunks: Vec<_> = items.iter().map(batches).collect();
+        let widths = blocks::widths(self.team, chunks.first().copied());
+        let (sums, count) = match &self.tensors {
+            Some(tensors) => tensors.sums(&chunks),
+            None => blocks::sums(self.team, &chunks, widths.iter().sum()),
+        };
+        let (count, mut pairs) = (count as f64, sums.chunks(2));
+        widths.map(|width| {
+            let (mean, square) =
+                pairs.by_ref().take(width).map(|pair| (pair[0] / count, pair[1] / count)).unzip();
+            Moments { mean, square, count }
+        })
+    }
+
+    /// One pass of a fit over batches of inputs, values, gradients and tangents, which are this rank's
+    /// [`training_chunks`](Self::training_chunks) of this many blocks.
+    pub fn pass(&self, pass: &Pass, blocks: usize, samples: &[[Batch; 4]]) -> Vec<f64> {
+        match &self.tensors {
+            Some(tensors) => tensors.pass(pass, blocks, samples),
+            None => blocks::pass(self.team, pass, blocks, samples),
+        }
+    }
+
+    /// The batches of the first block of samples, on the host of every rank.
+    pub fn first_block<const N: usize>(&self, items: &[[Batch; N]]) -> [Block; N] {
+        std::array::from_fn(|k| match &self.tensors {
+            Some(tensors) => tensors.first_block(&items[0][k]),
+            None => {
+                let own = items.first().filter(|_| self.team.is_lead()).map(|item| item[k].clone());
+                blocks::gather(self.team, Vec::from_iter(own))[0].block().to_vec()
+            }
+        })
+    }
+
+    /// The samples of all ranks, dealt into `count` groups of the same number of blocks.
+    pub fn dealt(&self, batches: Vec<Batch>, count: usize, blocks: usize) -> Vec<Vec<Batch>> {
+        let groups = (0..count).map(|group| self.all_chunks(group * blocks..(group + 1) * blocks));
+        let mut all = match &self.tensors {
+            Some(tensors) => tensors.recut(&batches, &groups.clone().flatten().collect::<Vec<_>>()),
+            None => blocks::gather(self.team, batches),
+        }
+        .into_iter();
+        groups.map(|chunks| all.by_ref().take(chunks.len()).collect()).collect()
+    }
+
+    /// The sum of a loss, and its gradient in a network's θ, over one group of (input, x).
+    ///
+    /// `loss` maps (x, normals, the network's output) to its derivative in that output, and itself.
+    pub fn gradient(
+        &self,
+        network: &Fused,
+        loss: &Program<3, 2>,
+        group: &[[Batch; 2]],
+        (purpose, step): (Purpose, usize),
+    ) -> (f64, Vec<f32>) {
+        let key = self.key(purpose, step);
+        let Some(tensors) = &self.tensors else { return blocks::gradient(network, loss, group, key) };
+        let parts = group.iter().zip((0..).step_by(tensors::CHUNK)).map(|([input, x], first)| {
+            let normals = tensors.normals(key, &(first..first + x.blocks()), loss.input_widths()[1]);
+            tensors.gradient(network, loss, [input, x, &normals])
+        });
+        parts.reduce(|sum, part| (sum.0 + part.0, add_lists(sum.1, part.1))).unwrap_or_default()
+    }
+
+    /// Builds something for each of `steps`, and takes every item through them in order. Only a few
+    /// are held at once.
+    pub fn sweep<P: Send + Sync, T: Send>(
+        &self,
+        steps: &[usize],
+        items: &mut [T],
+        build: impl Fn(usize) -> Result<P> + Sync,
+        apply: impl Fn(usize, &P, &mut T) + Sync,
+    ) -> Result<()> {
+        for steps in steps.chunks(16) {
+            let built: Vec<_> = steps.par_iter().map(|&step| build(step)).collect();
+            let built = built.into_iter().collect::<Result<Vec<_>>>()?;
+            items.par_iter_mut().for_each(|item| {
+                steps.iter().zip(&built).for_each(|(&step, built)| apply(step, built, item))
+            });
+            // A GPU runs these steps while the next ones are built.
+            self.tensors.iter().for_each(|tensors| tensors.flush());
+        }
+        Ok(())
+    }
+}
