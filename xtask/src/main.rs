@@ -2,6 +2,7 @@
 
 mod convergence;
 mod fixture;
+mod gpu;
 mod install;
 mod python;
 mod release;
@@ -22,6 +23,8 @@ enum Task {
     Calibrate(python::Script),
     /// Race tuned JAX programs, side by side; `bench --help` lists the rows
     Bench(python::Script),
+    /// Test the GPU's kernels, solve the catalogue on it, and race JAX on the same card
+    Gpu(python::Script),
     /// Time one job through the libraries, for `bench`
     #[command(subcommand, hide = true)]
     Time(timing::Job),
@@ -39,6 +42,7 @@ fn main() -> anyhow::Result<()> {
         Task::VerifyConvergence(options) => convergence::run(&options),
         Task::Calibrate(script) => script.run("calibrate"),
         Task::Bench(script) => script.run("compare"),
+        Task::Gpu(script) => gpu::run(&script),
         Task::Time(job) => job.run(),
         Task::Fixture => fixture::write(),
         Task::Release => release::archive().map(|archive| println!("{}", archive.display())),

@@ -1,0 +1,73 @@
+#!/usr/bin/env python3
+"""Time one large solve on several numbers of single-threaded ranks, and project to more machines.
+
+    DBDP=path/to/dbdp ranks.py 1 2 4 8 16
+
+It needs a build with the `mpi` feature, and an idle core for each rank. Open MPI itself counts
+the bytes and the messages.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+STEPS = 4
+SOLVE = f"allen-cahn --set space.modes=256 --samples 262144 --steps {STEPS} --width 24 --budget 0"
+# The network of the projection: bytes a second, and seconds for each message.
+BANDWIDTH, LATENCY = 10e9 / 8, 30e-6
+
+
+class Run(NamedTuple):
+    seconds: float
+    answer: bytes
+    # What the busiest rank sends in the whole solve.
+    sent: int
+    messages: int
+
+
+def run(ranks: int) -> Run:
+    with tempfile.TemporaryDirectory() as scratch:
+        counting = {"enable": 1, "enable_output": 3, "filename": Path(scratch, "rank")}
+        environment = {f"OMPI_MCA_pml_monitoring_{key}": str(value) for key, value in counting.items()}
+        launcher = f"mpirun --use-hwthread-cpus --bind-to none -n {ranks}".split()
+        dbdp = [os.environ.get("DBDP", "target/release/dbdp"), "solve", *SOLVE.split(), "--threads", "1"]
+        began = time.perf_counter()
+        job = subprocess.run([*launcher, *dbdp, "--json"], env=os.environ | environment, capture_output=True)
+        seconds = time.perf_counter() - began
+        if not job.stdout:
+            sys.exit(job.stderr.decode())
+        traffic = [
+            [line.split() for line in file.read_text().splitlines() if line.startswith("E")]
+            for file in Path(scratch).iterdir()
+        ]
+    sent, messages = (max((sum(int(peer[k]) for peer in peers) for peers in traffic), default=0) for k in (3, 5))
+    return Run(seconds, job.stdout, sent, messages)
+
+
+if __name__ == "__main__":
+    counts = sorted({1, 2, *map(int, sys.argv[1:])})
+    runs = {}
+    print(f"dbdp solve {SOLVE}\nranks  seconds  speed-up  MB a step  messages a step")
+    for ranks in counts:
+        runs[ranks] = this = run(ranks)
+        print(
+            f"{ranks:5} {this.seconds:8.2f} {runs[1].seconds / this.seconds:9.2f}"
+            f" {this.sent / STEPS / 1e6:10.2f} {this.messages / STEPS:16.0f}",
+            flush=True,
+        )
+        if this.answer != runs[1].answer:
+            sys.exit(f"the answer differs on {ranks} ranks")
+
+    # Karp and Flatt's estimate, which counts waiting and contention for memory as serial too.
+    most, alone = counts[-1], runs[1].seconds
+    serial = (runs[most].seconds / alone - 1 / most) / (1 - 1 / most)
+    print(f"serial share, from {most} ranks: {serial:.2%}")
+    for machines in (8, 64):
+        sent = runs[most].sent * (1 - 1 / machines) / (1 - 1 / most)
+        messages = runs[most].messages * (machines - 1) / (most - 1)
+        seconds = alone * (serial + (1 - serial) / machines) + sent / BANDWIDTH + messages * LATENCY
+        print(f"projection for {machines} machines: {alone / seconds:.1f} times as fast")
