@@ -115,6 +115,8 @@ impl Sizes {
     pub(crate) fn grid(&self, settings: &Dbdp, equation: &Equation) -> Grid {
         let evenness = match settings.method {
             Method::Paper => 1.0,
+            // Stopping needs short steps everywhere.
+            Method::Default if equation.problem.obstacle.is_some() => 0.3,
             Method::Default if equation.problem.is_rough() => 0.0,
             Method::Default => knob("EVEN", 0.5),
         };

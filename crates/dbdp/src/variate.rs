@@ -6,11 +6,13 @@
 use std::f64::consts::PI;
 
 use hilbert::nalgebra::DMatrix;
-use hilbert::{LANES, Operator, Row};
-use hilbert_expr::{Expr, Function, Unary};
+use hilbert::{LANES, Operator, Row, block};
+use hilbert_expr::{Expr, Function, Program, Unary};
+
+use stochastic::Scheme;
 
 use crate::Result;
-use crate::timeline::{Slice, pre_activations};
+use crate::timeline::{Node, Slice, pre_activations};
 
 /// The most modes of the noise that it covers.
 const MAX_MODES: usize = 256;
@@ -28,36 +30,43 @@ fn operator(matrix: &DMatrix<f64>) -> Result<Operator> {
     })
 }
 
-/// V and D of a map from ξ, by central differences.
-fn differences(map: &Function<1>) -> [DMatrix<f64>; 2] {
-    let (program, modes, mut scratch) = (map.compile(), map.inputs[0].width(), Vec::new());
-    let [mut v, mut d] = [(); 2].map(|()| DMatrix::zeros(map.outputs[0].width(), modes));
+/// V and D of a map from (x, ξ) at one state, by central differences.
+fn differences(map: &Program<2>, rows: usize, state: &[f64]) -> [DMatrix<f64>; 2] {
+    let (x, modes, mut scratch) = (block::repeated(state), map.input_widths()[1], Vec::new());
+    let [mut v, mut d] = [(); 2].map(|()| DMatrix::zeros(rows, modes));
     // Lanes 2j and 2j + 1 move one mode up and down, and the last lane moves none.
     let pairs = LANES / 2 - 1;
     for first in (0..modes).step_by(pairs) {
-        let xi: Vec<_> = (0..modes)
-            .map(|k| {
-                Row::from_fn(|i| {
-                    if i / 2 < pairs && first + i / 2 == k { 1.0 - 2.0 * (i % 2) as f64 } else { 0.0 }
-                })
-            })
-            .collect();
-        for (row, values) in program.run([&xi], &mut scratch)[0].iter().enumerate() {
+        let moved = |k: usize, i: usize| {
+            if i / 2 < pairs && first + i / 2 == k { 1.0 - 2.0 * (i % 2) as f64 } else { 0.0 }
+        };
+        let xi: Vec<_> = (0..modes).map(|k| Row::from_fn(|i| moved(k, i))).collect();
+        for (row, values) in map.run([&x, &xi], &mut scratch)[0].iter().enumerate() {
             for (k, pair) in (first..modes).zip(values.chunks(2).take(pairs)) {
                 let middle = values[LANES - 1];
-                let above_rounding = |change: f64| {
-                    if change.is_finite() && change.abs() > 1e-10 * (middle.abs() + pair[0].abs()) {
-                        change
-                    } else {
-                        0.0
-                    }
+                let is_real = |change: &f64| {
+                    change.is_finite() && change.abs() > 1e-10 * (middle.abs() + pair[0].abs())
                 };
-                v[(row, k)] = above_rounding((pair[0] - pair[1]) / 2.0);
-                d[(row, k)] = above_rounding(pair[0] + pair[1] - 2.0 * middle);
+                let changes = [(pair[0] - pair[1]) / 2.0, pair[0] + pair[1] - 2.0 * middle];
+                [v[(row, k)], d[(row, k)]] =
+                    changes.map(|change| Some(change).filter(is_real).unwrap_or(0.0));
             }
         }
     }
     [v, d]
+}
+
+/// The curvature in each mode of the noise of what ψ adds to the label. It is kept as far as a
+/// central state and an outer one agree, as they do where ψ is quadratic.
+fn driver_curvature(end: &Function<2>, now: &Slice, later: &Slice, states: [&[f64]; 2]) -> Vec<f64> {
+    let Function { inputs, outputs: [end] } = end;
+    let local = later.at(end);
+    let source = later.driver(end, &local)
+        - now.control(&inputs[0]).dot(&local.z)
+        - &later.slopes(end, &local)[0] * &local.u;
+    let program = Function { inputs: inputs.clone(), outputs: [(later.t - now.t) / 2.0 * source] }.compile();
+    let [[_, central], [_, outer]] = states.map(|state| differences(&program, 1, state));
+    central.iter().zip(&outer).map(|(&a, &b)| b.clamp(a.min(0.0), a.max(0.0))).collect()
 }
 
 /// A vector that is linear in ξ, and the variance of each coordinate.
@@ -66,36 +75,28 @@ struct Linear {
     variance: Expr,
 }
 
-/// The variate for a `step` from `x` at the time of `now`, under the `control`. `source` is what
-/// the label adds to û at the end of the step, and `weight` what it multiplies û by.
+/// The variate for a `step` from `x` at the time of `now`, under the `control`.
 pub(crate) fn control_variate(
     step: &Function<3>,
     now: &Slice,
     later: &Slice,
     [x, normals, control]: [&Expr; 3],
 ) -> Result<Expr> {
-    use deeponet::ridge::knob;
     let Some(ridge) = &later.ridge else { return Ok(0.0.into()) };
     let (context, t, h) = (now.context, Expr::from(now.t), later.t - now.t);
     let (m, inputs, derived) = (context.noise_modes(), ridge.inputs.len(), later.frame.reductions.len());
-    let (modes, typical) = (m.min(MAX_MODES), Expr::constant(&later.node.centre).apply(&now.frame.from));
-    let [mut v, d] = differences(&Function::new([modes], |[xi]| {
-        let end = &step.call([&t, &typical, &xi.embed(0, step.inputs[2].width())])[0];
-        let local = later.at(end);
-        let a = now.control(&typical);
-        [Expr::concat(&[
-            later.frame.read(&ridge.inputs, end),
-            knob("PSI", 1.0) * h / 2.0
-                * (later.driver(end, &local)
-                    - a.dot(&local.z)
-                    - &later.slopes(end, &local)[0].frozen() * &local.u),
-        ])]
-    }));
-    v = v.remove_row(inputs);
+    let (modes, Node { centre, scale, .. }) = (m.min(MAX_MODES), later.node);
+    let corner: Vec<_> = centre.iter().zip(scale).map(|(centre, scale)| centre + scale).collect();
+    let (typical, corner) = (now.frame.from.apply(centre)?, now.frame.from.apply(&corner)?);
+    let end =
+        Function::new([x.width(), modes], |[x, xi]| step.call([&t, x, &xi.embed(0, step.inputs[2].width())]));
+    let features =
+        Function { inputs: end.inputs.clone(), outputs: [later.frame.read(&ridge.inputs, &end.outputs[0])] };
+    let [mut v, d] = differences(&features.compile(), inputs, &typical);
     v.rows_mut(0, derived).fill(0.0);
 
     // A cheap step says where the state lands without noise, and how noise moves the reductions.
-    let rough = context.between_jumps.step(stochastic::Scheme::MildEuler, h)?;
+    let rough = context.between_jumps.step(Scheme::MildEuler, h)?;
     let landing = Function::new([x.width(), m], |[x, xi]| {
         let end = &rough.call([&t, x, xi])[0];
         let slopes: Vec<_> = later
@@ -107,12 +108,7 @@ pub(crate) fn control_variate(
         [later.frame.read(&ridge.inputs, end), if derived == 0 { 0.0.into() } else { Expr::concat(&slopes) }]
     });
     let [features, slopes] = landing.call([x, &(h.sqrt() * control)]);
-    let slopes: Vec<_> = (0..derived)
-        .map(|r| {
-            (if knob("FRZ", 0.0) > 0.0 { slopes.frozen() } else { slopes.clone() })
-                .select(r * modes..(r + 1) * modes)
-        })
-        .collect();
+    let slopes: Vec<_> = (0..derived).map(|r| slopes.select(r * modes..(r + 1) * modes)).collect();
     let strength = |x: &Expr| {
         let [noise] = context.equation.model.diffusion.call([&t, x, &Expr::from(1.0).repeat(m)]);
         noise.dot(&noise).sqrt()
@@ -120,7 +116,7 @@ pub(crate) fn control_variate(
     let ratio = if context.equation.model.is_additive() {
         1.0.into()
     } else {
-        strength(x) * strength(&typical).unary(Unary::Inverse)
+        strength(x) * strength(&Expr::constant(&typical)).unary(Unary::Inverse)
     };
 
     let (xi, g) = (normals.select(0..modes), features - Expr::constant(&ridge.centre));
@@ -149,7 +145,7 @@ pub(crate) fn control_variate(
     let (bend, square) = (&sigma - sigma.square(), units.value.square());
     let second = &square - &units.variance;
     let fourth = second.square() - 4.0 * &units.variance * &square + 2.0 * units.variance.square();
-    let hermite = second + knob("H4", 1.0) * (1.0 / 12.0 - 0.5 * &bend) * (blur.square() * fourth);
+    let hermite = second + (1.0 / 12.0 - 0.5 * &bend) * (blur.square() * fourth);
     let mut variate = (&a / 2.0 * blur).dot(&(bend * hermite))
         + q.dot(&(coordinates.value.square() - coordinates.variance));
     for (r, slope) in slopes.iter().enumerate() {
@@ -157,8 +153,10 @@ pub(crate) fn control_variate(
     }
 
     let excess = xi.square() - 1.0;
-    variate =
-        variate + ratio.square() * excess.dot(&Expr::constant((d.row(inputs) / 2.0).transpose().as_slice()));
+    variate = variate
+        + ratio.square()
+            * excess.dot(&Expr::constant(&driver_curvature(&end, now, later, [&typical, &corner])))
+            / 2.0;
     let bent: Vec<_> = (0..inputs).filter(|&k| d.row(k).amax() > 0.0).collect();
     if bent.is_empty() {
         return Ok(variate);

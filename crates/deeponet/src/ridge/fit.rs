@@ -155,7 +155,7 @@ impl Ridge {
                     * if is_downhill {
                         knob("DOWN", 0.4)
                     } else if best.loss < before {
-                        1.5
+                        knob("MID", 1.0)
                     } else {
                         knob("UP", 8.0)
                     })

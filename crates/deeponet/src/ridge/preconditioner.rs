@@ -66,7 +66,10 @@ impl Preconditioner<'_> {
         places.iter().zip(&leading).for_each(|(&place, value)| result[place] = *value);
 
         let place = |row: usize, k: usize| if row == 0 { 1 + k } else { outputs + (row - 1) * (d + 1) + k };
-        let solved = &self.shared
+        // A derived input can do some of what these do, and whole steps in both would overshoot.
+        let tail = super::knob("TAIL", 0.5);
+        let solved = tail
+            * &self.shared
             * DMatrix::from_fn(self.shared.nrows(), others.len(), |row, column| {
                 v[place(row, others[column])]
             });
@@ -75,7 +78,7 @@ impl Preconditioner<'_> {
             // Each square acts with its mean taken out of c.
             let square = squares[k];
             result[1 + d + k] =
-                (v[1 + d + k] - square * v[0]) / (square * (4.0 + 2.0 * square) + self.damping);
+                tail * (v[1 + d + k] - square * v[0]) / (square * (4.0 + 2.0 * square) + self.damping);
             result[0] -= square * result[1 + d + k];
         }
         result
