@@ -105,9 +105,15 @@ def solve(o: argparse.Namespace) -> dict[str, float]:
     return {"seconds": seconds} | errors(exact, lambda t, x: network(trained[round(t / h)], x))
 
 
-def options(arguments: list[str] | None = None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+def parse(description: str, defaults: dict, arguments: list[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("problem", choices=RODS)
+    for name, default in defaults.items():
+        parser.add_argument(f"--{name}", type=type(default), default=default)
+    return parser.parse_args(arguments)
+
+
+def options(arguments: list[str] | None = None) -> argparse.Namespace:
     defaults = {
         "modes": 32,
         "steps": 20,
@@ -118,9 +124,7 @@ def options(arguments: list[str] | None = None) -> argparse.Namespace:
         "rate": 3e-3,
         "seed": 0,
     }
-    for name, default in defaults.items():
-        parser.add_argument(f"--{name}", type=type(default), default=default)
-    return parser.parse_args(arguments)
+    return parse(__doc__, defaults, arguments)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ import numpy as np
 from jax import Array
 
 import reference
-from baseline_jax import RODS, equation
+from baseline_jax import RODS, equation, parse
 from score import errors
 
 
@@ -148,8 +148,6 @@ def solve(o: argparse.Namespace) -> dict[str, float]:
 
 
 def options(arguments: list[str] | None = None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("problem", choices=RODS)
     defaults = {
         "modes": 32,
         "steps": 12,
@@ -165,9 +163,7 @@ def options(arguments: list[str] | None = None) -> argparse.Namespace:
         "first_rate": 1e-2,
         "seed": 0,
     }
-    for name, default in defaults.items():
-        parser.add_argument(f"--{name}", type=type(default), default=default)
-    return parser.parse_args(arguments)
+    return parse(__doc__, defaults, arguments)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,17 @@ pub fn check() -> Result<()> {
     workspace::run(Command::new("tar").args(unpack).arg(release::archive()?).current_dir(outside))?;
     solves(&outside.join("dbdp"), outside)?;
 
-    workspace::run(cargo(outside).args(["install", "--locked", "--root", ".", "dbdp-cli"]).args(from_git))?;
+    // `cargo install` and the checkout would each take the other's build of our crates for their own.
+    let forget = || {
+        workspace::run(
+            cargo(root()).args(["clean", "--release"]).args(STACK.map(|name| format!("--package={name}"))),
+        )
+    };
+    forget()?;
+    let installed = workspace::run(
+        cargo(outside).args(["install", "--locked", "--root", ".", "dbdp-cli"]).args(from_git),
+    );
+    forget().and(installed)?;
     solves(&outside.join("bin/dbdp"), outside)?;
 
     for library in STACK.iter().filter(|name| **name != "dbdp-cli") {
