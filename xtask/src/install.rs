@@ -11,6 +11,9 @@ use crate::release;
 use crate::stack::STACK;
 use crate::workspace::{self, output, root, target};
 
+/// What an example may use beside its own crate, and a user would add too.
+const OTHERS: [&str; 3] = ["rand", "rand_chacha", "rayon"];
+
 pub fn check() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let (outside, url) = (scratch.path(), format!("file://{}", root().display()));
@@ -43,7 +46,11 @@ pub fn check() -> Result<()> {
         let examples = root().join("crates").join(library).join("examples");
         for example in fs::read_dir(examples).with_context(|| format!("{library} has no example"))? {
             let example = example?;
-            fs::copy(example.path(), project.join("examples").join(example.file_name()))?;
+            let text = fs::read_to_string(example.path())?;
+            for other in OTHERS.iter().filter(|other| text.contains(&format!("{other}::"))) {
+                workspace::run(cargo(&project).args(["add", "--quiet", "--no-default-features", other]))?;
+            }
+            fs::write(project.join("examples").join(example.file_name()), text)?;
         }
         workspace::run(cargo(&project).args(["build", "--release", "--examples"]))?;
         println!("A new project builds the examples of {library}");
