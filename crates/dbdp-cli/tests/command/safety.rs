@@ -26,7 +26,7 @@ fn a_killed_run_resumes_to_the_same_bytes() {
     let earlier = shell.files("rod");
     // A faster machine needs a longer run to reach a checkpoint.
     let mut lines = (0..8).map(|doublings| {
-        format!("dbdp solve two-wells --tolerance 1e-3 --budget {} --threads 1", 1 << doublings)
+        format!("dbdp solve two-wells --tolerance 1e-5 --budget {} --threads 1", 1 << doublings)
     });
     let line = lines.find(|line| kill_midway(&shell, line, "broken")).unwrap();
 
