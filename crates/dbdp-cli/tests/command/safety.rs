@@ -10,6 +10,7 @@ fn kill_midway(shell: &Shell, line: &str, folder: &str) -> bool {
     let mut run = shell
         .command(&format!("exec {line} --out {folder} --overwrite --quiet"))
         .stdout(Stdio::null())
+        .stderr(Stdio::null())
         .spawn()
         .unwrap();
     while !shell.path(folder).join("dbdp.checkpoint").exists() && run.try_wait().unwrap().is_none() {
