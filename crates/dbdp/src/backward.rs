@@ -1,6 +1,5 @@
 //! The backward loop, which both methods share.
 
-use deeponet::ridge::Ridge;
 use hilbert::LANES;
 use hilbert_expr::{Expr, Function};
 use rayon::prelude::*;
@@ -9,7 +8,7 @@ use crate::context::Context;
 use crate::engine::{Batch, Chunk, Engine, Purpose};
 use crate::grid::Grid;
 use crate::label::Step;
-use crate::timeline::{Net, Node, Timeline};
+use crate::timeline::{Node, Timeline};
 use crate::walk::{LEAD, Trail, Walk};
 use crate::{Dbdp, Error, Method, Result, Sizes};
 
@@ -27,10 +26,6 @@ pub(crate) struct Backward<'a> {
     stage: &'a Stage<'a>,
     walk: Walk,
     trails: Vec<Trail>,
-}
-
-fn ridge_of(node: Option<&Node>) -> Ridge {
-    if let Some(Node { net: Net::Ridge(ridge), .. }) = node { ridge.clone() } else { Ridge::default() }
 }
 
 impl Stage<'_> {
@@ -63,13 +58,13 @@ impl Stage<'_> {
             // Labels use φ itself. Its network starts the next one, and serves between the nodes.
             let [x, normals] = [context.dimension(), context.noise_modes()].map(Expr::input);
             let label = Function { outputs: context.equation.terminal.call([&x]), inputs: [x, normals] };
-            let warm = ridge_of(first);
+
             return self.regress(
                 i,
                 &context.features.at(self.grid.horizon)?,
                 &label,
                 states,
-                &warm,
+                first,
                 deeponet::ridge::knob("FIRST", 6.0) as usize * iterations,
             );
         }
@@ -82,7 +77,7 @@ impl Stage<'_> {
                 &guess.frame,
                 &Function { inputs: [x, normals], outputs: [label] },
                 states,
-                &ridge_of(timeline.nodes.last()),
+                timeline.nodes.last(),
                 iterations,
             )
         };

@@ -18,7 +18,7 @@ use crate::timeline::{Local, Timeline};
 use crate::walk::{TRAITS, Trail, Walk};
 
 /// The shares of the horizon at which errors are probed.
-const TIMES: [f64; 4] = [0.0, 0.27, 0.55, 0.83];
+const TIMES: [f64; 5] = [0.0, 0.26, 0.52, 0.77, 0.93];
 
 /// What the probes found. Errors are absolute, in L² over the times and the forward law.
 #[derive(Clone, Copy, Debug)]
@@ -240,7 +240,7 @@ impl Timeline {
             size: [1, 5].map(|row| root(marked(&free, row, 0.0))),
             errors,
             remainder: marked(&steered, 1, 2.0 * steered.mean[1].signum()).abs(),
-            work: 0.65 * (coarse_work + fine_work) * (prober.nodes.len() * states * LANES) as f64,
+            work: 0.55 * (coarse_work + fine_work) * (prober.nodes.len() * states * LANES) as f64,
         })
     }
 }

@@ -136,6 +136,7 @@ impl Stage<'_> {
         let node = |net, size, loss| Node {
             net,
             size,
+            reductions: Vec::new(),
             centre: law.mean.clone(),
             scale: (0..law.mean.len()).map(|k| law.variance(k).sqrt()).collect(),
             loss,

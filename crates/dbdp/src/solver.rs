@@ -13,7 +13,7 @@ use crate::timeline::{Node, Timeline};
 use crate::{Dbdp, Equation, Error, Estimate, Kolmogorov, Method, Outcome, Result, Sizes, Solution, survey};
 
 /// The counted work in one unit of the budget: about a second on two cores.
-const UNIT: f64 = 6e10;
+const UNIT: f64 = 5e10;
 
 /// How often a divergence is retried with safer sizes.
 const RETRIES: usize = 5;
@@ -130,7 +130,7 @@ impl Dbdp {
     }
 
     fn budget_in_work(&self) -> f64 {
-        UNIT * self.budget.unwrap_or(60.0 * (3e-3 / self.tolerance).max(1.0).sqrt())
+        UNIT * self.budget.unwrap_or(60.0 * (3e-3 / self.tolerance).clamp(1.0, 30.0))
     }
 }
 

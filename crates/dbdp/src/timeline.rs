@@ -29,6 +29,8 @@ pub(crate) struct Node {
     /// The mean and the scale of each coordinate of the training states.
     pub centre: Vec<f64>,
     pub scale: Vec<f64>,
+    /// The scale of each reduction.
+    pub reductions: Vec<f64>,
     /// The root mean square of the labels.
     pub size: f64,
     /// The loss that training ended at, for labels scaled to about 1.
@@ -71,7 +73,7 @@ pub(crate) fn pre_activations(ridge: &Ridge, g: &Expr) -> Expr {
         + Expr::constant(&biases)
 }
 
-fn ridge_graph(ridge: &Ridge, frame: &Frame, x: &Expr) -> Expr {
+pub(crate) fn ridge_graph(ridge: &Ridge, frame: &Frame, x: &Expr) -> Expr {
     let g = frame.read(&ridge.inputs, x) - Expr::constant(&ridge.centre);
     let skips = (Expr::constant(&ridge.square) * &g + Expr::constant(&ridge.linear)).dot(&g);
     skips

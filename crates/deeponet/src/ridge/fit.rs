@@ -97,7 +97,7 @@ impl Fitting<'_> {
         let affordable = (knob("AFF", 2.0) * pass.cost(self.samples)).cbrt().min(1000.0) as usize;
         let count = (affordable / (pass.width + 2))
             .saturating_sub(self.derived + 2)
-            .max(knob("KMIN", 3.0) as usize)
+            .max(3usize.saturating_sub(self.derived))
             .min(self.ranking.len());
         let size = (pass.width + 2) * (self.derived + count + 2);
         Sketch::new(
@@ -133,7 +133,14 @@ impl Ridge {
         };
         let (mut best, mut caution) = (search.at(DVector::from_vec(self.parameters())), knob("MU", 3.0));
         let mut slow = 0;
-        let span = knob("SPAN", 6.0) as usize;
+        if best.loss > knob("RESET", 0.25) {
+            // The start is no better than nothing, so its outputs can only leave large weights that cancel.
+            best.theta.rows_mut(0, search.pass.outputs()).fill(0.0);
+            best = search.at(best.theta);
+        }
+        // A curvature is used for about as many passes as it costs.
+        let costly = Pass { sketch: Some(sketch.clone()), ..search.pass.clone() }.cost(fitting.samples);
+        let span = ((costly / search.pass.cost(fitting.samples) / knob("SPD", 2.0)) as usize).clamp(6, 24);
 
         while search.passes_left > 0 && best.loss > search.goal && best.loss.is_finite() {
             // A prior of size 1 on each a, against noise of the size of the loss. It keeps units

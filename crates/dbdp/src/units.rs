@@ -1,0 +1,67 @@
+//! Where a network's new units start.
+
+use deeponet::ridge::Ridge;
+use hilbert::{Block, LANES, Real, block};
+
+use crate::scaling::or_one;
+
+/// Adds units that bend at a sample, each along a direction in which the labels change.
+pub(crate) fn add_units(
+    ridge: &mut Ridge,
+    width: usize,
+    derived: usize,
+    [inputs, _, gradient, tangents]: &[Block; 4],
+    random: &Block<f64>,
+) {
+    let d = ridge.inputs.len();
+    let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
+    let unit_length = |v: Vec<f64>| v.iter().map(|x| x / or_one(dot(&v, &v).sqrt())).collect::<Vec<_>>();
+    let slope = |lane: usize| unit_length(block::lane(gradient, lane % LANES));
+    // How well each reduction's gradient lines up with the labels.
+    let alignment = |r: usize| {
+        (0..LANES)
+            .map(|i| {
+                dot(&slope(i), &unit_length(block::lane(&tangents[r * (d - derived)..][..d - derived], i)))
+                    .powi(2)
+            })
+            .sum::<f64>()
+            / LANES as f64
+    };
+    let alignments: Vec<_> = (0..derived).map(alignment).collect();
+    let is_aligned = alignments.iter().any(|&alignment| alignment > 0.2);
+
+    // Most units that are added to a trained network copy the direction of one that has proved useful,
+    // further out.
+    let mut proven: Vec<_> = ridge
+        .units()
+        .zip(&ridge.outer)
+        .map(|(unit, a)| (a.abs() * dot(&unit[..d], &unit[..d]).sqrt(), unit[..d].to_vec()))
+        .collect();
+    proven.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let proven: Vec<_> = proven.into_iter().take(ridge.width() / 2).map(|(_, w)| w).collect();
+
+    for j in ridge.width()..width {
+        let noise = block::lane(&random[j / LANES * (d + 1)..][..=d], j % LANES);
+        let direction = if is_aligned && j % 2 == 0 {
+            (0..d).map(|k| alignments.get(k).map_or(0.0, |alignment| alignment.powi(4) * noise[k])).collect()
+        } else {
+            let (first, second) = (slope(j), slope(j + 7));
+            let along = unit_length(first.iter().zip(&second).map(|(a, b)| a + noise[d] * b).collect());
+            (0..d)
+                .map(|k| {
+                    k.checked_sub(derived)
+                        .map_or(0.0, |k| along[k] + 0.3 * noise[derived + k] / (d as f64).sqrt())
+                })
+                .collect()
+        };
+        let sharpness = 2.5 * (0.4 * noise[d]).exp();
+        let (w, reach): (Vec<_>, _) = match proven.get(j % proven.len().max(1)).filter(|_| j % 4 > 0) {
+            Some(w) => (w.clone(), 2.0),
+            None => (unit_length(direction).iter().map(|w| sharpness * w).collect(), 1.3),
+        };
+        let through: Vec<_> = inputs[..d].iter().map(|row| reach * row[j % LANES].wide()).collect();
+        let bias = -dot(&w, &through);
+        ridge.inner.extend(w.into_iter().chain([bias]));
+        ridge.outer.push(0.0);
+    }
+}
