@@ -65,7 +65,7 @@ impl Stage<'_> {
                 &label,
                 states,
                 first,
-                deeponet::ridge::knob("FIRST", 6.0) as usize * iterations,
+                6 * iterations,
             );
         }
         let train = |timeline: &Timeline, guess: &[(f64, usize)]| {

@@ -1,6 +1,6 @@
 //! The default way to train one time step: label once, then fit values and gradients together.
 
-use deeponet::ridge::{Fitting, Ridge, knob};
+use deeponet::ridge::{Fitting, Ridge};
 use hilbert::LANES;
 use hilbert_expr::{Expr, Function};
 use rayon::prelude::*;
@@ -93,22 +93,13 @@ impl Stage<'_> {
                 derived,
                 iterations,
                 ranking: &scaling.ranking,
-                goal: knob("GOAL", 0.05) * self.settings.tolerance,
+                goal: 0.05 * self.settings.tolerance,
             },
             |pass| {
                 work += pass.cost(count);
                 engine.pass(pass, self.blocks(), &samples)
             },
         );
-        if knob("TRACE", 0.0) > 1.0 {
-            eprintln!(
-                "  node {i} d {d} loss {:.2e} size {:.2e} amax {:.2} work {work:.0} prog {}",
-                loss.sqrt(),
-                scaling.size,
-                ridge.outer.iter().fold(0.0f64, |m, a| m.max(a.abs())),
-                program.cost()
-            );
-        }
         let mut ridge = ridge.scaled(&scale.iter().map(|s| 1.0 / s).collect::<Vec<_>>(), scaling.size);
         ridge.constant += scaling.offset;
         if let Some(obstacle) = context.equation.obstacle.as_ref().filter(|_| i < self.grid.steps) {

@@ -75,10 +75,7 @@ impl Scaling {
             centre: [&reductions.mean[..derived], &coordinates.mean].concat(),
             // A network is also read at later times, where a reduction that decays fast is far larger.
             scale: (0..derived)
-                .map(|r| {
-                    of_reduction(r)
-                        .max(later.get(r).map_or(0.0, |scale| deeponet::ridge::knob("RF", 0.8) * scale))
-                })
+                .map(|r| of_reduction(r).max(later.get(r).map_or(0.0, |scale| 0.8 * scale)))
                 .chain(spread.iter().copied())
                 .collect(),
             inputs: (0..derived).chain(order.iter().map(|k| derived + k)).collect(),

@@ -1,6 +1,5 @@
 //! How the solver chooses its sizes, and refines them where the error is largest.
 
-use deeponet::ridge::knob;
 use serde::{Deserialize, Serialize};
 
 use crate::estimate::{Estimate, Parts};
@@ -49,17 +48,17 @@ impl Sizes {
         // The non-local term is explicit in the labels.
         let for_jumps =
             problem.spde.jumps.as_ref().map_or(0.0, |jumps| 2.0 * jumps.rate * problem.horizon).min(1e4);
-        let steps = (knob("N0", 10.0) * tightness.sqrt()).max(for_jumps).max(4.0).round() as usize;
-        let samples = grown(knob("S0", 2048.0) as usize, tightness.sqrt());
+        let steps = (10.0 * tightness.sqrt()).max(for_jumps).max(4.0).round() as usize;
+        let samples = grown(2048, tightness.sqrt());
         // Until there is a feedback to follow, the states must reach as far as it may take them.
         let is_controlled = equation.driver.outputs[0].depends_on(&equation.driver.inputs[3]);
         let strength = if is_controlled { Survey::new(equation)?.control_strength(equation) } else { 0.0 };
-        let reach = if strength > 12.0 { (strength / knob("RE", 12.0)).min(1e3) } else { 1.0 };
+        let reach = if strength > 12.0 { (strength / 12.0).min(1e3) } else { 1.0 };
         let default = Self {
             steps,
             samples,
-            width: knob("W0", 12.0) as usize,
-            iterations: knob("I0", 16.0) as usize,
+            width: 12,
+            iterations: 16,
             inputs: 512,
             neglect: 0.1 * (3e-3 / tightness).powi(2),
             paths: 512,
@@ -118,7 +117,7 @@ impl Sizes {
             // Stopping needs short steps everywhere.
             Method::Default if equation.problem.obstacle.is_some() => 0.3,
             Method::Default if equation.problem.is_rough() => 0.0,
-            Method::Default => knob("EVEN", 0.5),
+            Method::Default => 0.5,
         };
         Grid { horizon: equation.problem.horizon, steps: self.steps, evenness }
     }
@@ -136,7 +135,7 @@ impl Sizes {
 
     /// The probes for an estimate whose paths have this much noise, as a multiple of the tolerance.
     pub(crate) fn probes_for(&self, noise: f64) -> usize {
-        ((knob("PRB", 512.0) * noise * noise) as usize).min(2 * self.samples).max(self.probes)
+        ((512.0 * noise * noise) as usize).min(2 * self.samples).max(self.probes)
     }
 
     /// The next round's sizes. `boldness` from 0 to 1 is how much of the way to go at once.
@@ -171,8 +170,7 @@ impl Sizes {
         };
 
         // Noise in the labels leaves an error of about noise × √(parameters in use / samples).
-        let for_noise =
-            knob("FN", 20.0) * (estimate.noise / settings.tolerance).powi(2) / self.samples as f64;
+        let for_noise = 20.0 * (estimate.noise / settings.tolerance).powi(2) / self.samples as f64;
         let (order, paper) =
             (if equation.problem.obstacle.is_some() { 1.0 } else { 2.0 }, settings.method == Method::Paper);
         let steps = factor(

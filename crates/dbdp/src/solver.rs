@@ -231,7 +231,8 @@ impl<O: FnMut(Event) -> ControlFlow<()>> Run<'_, O> {
             self.state.coarser.as_ref().filter(|_| self.settings.method == Method::Default),
         )?;
         while self.state.timeline.nodes.len() <= sizes.steps {
-            if self.state.best.is_some() && self.is_late() {
+            let is_late = self.is_late();
+            if is_late && self.state.best.is_some() {
                 return Ok(End::Late);
             }
             let state = &mut self.state;
@@ -242,11 +243,14 @@ impl<O: FnMut(Event) -> ControlFlow<()>> Run<'_, O> {
                 // An error in the first fit stays in all the others.
                 let has_gained =
                     state.first.replace(first.clone()).is_none_or(|before| first.loss < 0.6 * before.loss);
-                let is_poor = first.loss.sqrt()
-                    > deeponet::ridge::knob("POOR", 4.0) * self.settings.tolerance
+                let is_poor = first.loss.sqrt() > (4.0 * self.settings.tolerance).max(2e-3)
                     && !self.equation.problem.is_rough();
                 let wider = sizes.wider(self.settings, &self.equation);
-                if is_poor && has_gained && (sizes.width + 1..=WIDEST_FIRST).contains(&wider.width) {
+                if is_poor
+                    && has_gained
+                    && !is_late
+                    && (sizes.width + 1..=WIDEST_FIRST).contains(&wider.width)
+                {
                     return Ok(End::TooNarrow(wider));
                 }
             }
@@ -263,33 +267,9 @@ impl<O: FnMut(Event) -> ControlFlow<()>> Run<'_, O> {
             }
         }
         drop(backward);
-        let trained = self.began.elapsed().as_secs_f64();
+
         let (estimate, work) =
             Estimate::new(&context, &engine, &self.state.timeline, &sizes, self.settings.tolerance)?;
-        if deeponet::ridge::knob("TRACE", 0.0) > 0.0 {
-            let p = |p: crate::Parts| {
-                format!("{:.1e}(t{:.1e} n{:.1e} s{:.1e})", p.total, p.time, p.training, p.sampling)
-            };
-            eprintln!(
-                "N{} S{} w{} it{} P{} pr{} | v {:.6} bar {} u {} z {} noise {:.1e} x{:.2} | {:.3}s {:.3}s work {:.3}+{:.3}",
-                sizes.steps,
-                sizes.samples,
-                sizes.width,
-                sizes.iterations,
-                sizes.paths,
-                sizes.probes,
-                estimate.value,
-                p(estimate.error.over(estimate.size)),
-                p(estimate.u),
-                p(estimate.z),
-                estimate.noise,
-                estimate.worst(self.settings.tolerance),
-                trained,
-                self.began.elapsed().as_secs_f64(),
-                self.state.work[0] / UNIT,
-                work / UNIT
-            );
-        }
         match (self.observer)(Event::Estimated { round, estimate: &estimate }) {
             ControlFlow::Continue(()) => Ok(End::Estimated(estimate, work)),
             ControlFlow::Break(()) => Err(Error::Stopped),

@@ -55,7 +55,7 @@ fn step(
         let control = policy.map_or(Expr::zeros(m), |policy| is_steered(traits) * policy.control(x));
         // Jumps have heavy tails, so their numbers and marks are inflated more.
         let (factor, is_brownian) = (inflation(traits), Expr::from(1.0).repeat(m).embed(0, normals.width()));
-        let for_jumps = factor.pow(deeponet::ridge::knob("JP", 2.0)).min(2.0);
+        let for_jumps = factor.pow(2.0).min(2.0);
         let inflated = (&is_brownian * factor + (1.0 - &is_brownian) * for_jumps) * normals;
         [steered(&step, span, x, &inflated, &control)]
     }))

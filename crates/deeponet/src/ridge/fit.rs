@@ -7,11 +7,6 @@ use super::lbfgs::Memory;
 use super::preconditioner::{Curvature, Preconditioner};
 use super::{Pass, Ridge, Sketch};
 
-#[doc(hidden)]
-pub fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
-
 /// How to fit.
 #[derive(Clone, Copy, Debug)]
 pub struct Fitting<'a> {
@@ -27,6 +22,9 @@ pub struct Fitting<'a> {
     pub goal: f64,
 }
 
+/// The samples of a sketch, for each parameter in it.
+const ROWS: usize = 24;
+
 /// A point, with the penalised loss and its gradient there.
 struct Point {
     theta: DVector<f64>,
@@ -38,6 +36,11 @@ struct Search<F> {
     /// The sums of a pass.
     total: F,
     pass: Pass,
+    sketch: Sketch,
+    /// The most steps with one preconditioner.
+    span: usize,
+    /// The damping, as a multiple of the loss.
+    caution: f64,
     samples: f64,
     /// The weight of ½a² in the loss.
     prior: f64,
@@ -67,10 +70,33 @@ impl<F: FnMut(&Pass) -> Vec<f64>> Search<F> {
         point
     }
 
-    /// Up to `span` steps with one preconditioner. It says whether the first went downhill.
-    fn descend(&mut self, best: &mut Point, preconditioner: &Preconditioner, span: usize) -> bool {
+    /// Measures the curvature at a point, and damps it until it leads downhill.
+    fn cycle(&mut self, point: Point) -> Point {
+        // A prior of size 1 on each a, against noise of the size of the loss.
+        let prior = point.loss.min(1e-3) / self.samples;
+        let mut best = self.penalised(point, prior - self.prior);
+        self.prior = prior;
+        let means = self.means(&best.theta, Some(&self.sketch.clone()));
+        let (curvature, before) = (Curvature::new(&self.pass, &self.sketch, means.as_slice()), best.loss);
+        for _ in 0..4 {
+            let Some(preconditioner) = curvature.damped(prior + self.caution * before.min(3e-3)) else {
+                break;
+            };
+            if self.descend(&mut best, &preconditioner) {
+                self.caution *= 0.4;
+            }
+            if best.loss < before || self.passes_left == 0 {
+                break;
+            }
+            self.caution *= 8.0;
+        }
+        best
+    }
+
+    /// Several steps with one preconditioner. It says whether the first went downhill.
+    fn descend(&mut self, best: &mut Point, preconditioner: &Preconditioner) -> bool {
         let (mut memory, mut is_downhill, mut misses) = (Memory::default(), false, 0);
-        for count in 0..span.min(self.passes_left) {
+        for count in 0..self.span.min(self.passes_left) {
             let step = memory.direction(&best.gradient, |v| preconditioner.apply(v));
             let trial = self.at(&best.theta + &step);
             let is_better = trial.loss < best.loss;
@@ -94,18 +120,11 @@ impl<F: FnMut(&Pass) -> Vec<f64>> Search<F> {
 impl Fitting<'_> {
     /// The largest sketch that costs about as much as a few passes.
     fn sketch(&self, pass: &Pass) -> Sketch {
-        let affordable = (knob("AFF", 2.0) * pass.cost(self.samples)).cbrt().min(1000.0) as usize;
-        let count = (affordable / (pass.width + 2))
-            .saturating_sub(self.derived + 2)
-            .max(3usize.saturating_sub(self.derived))
-            .min(self.ranking.len());
+        let affordable = (2.0 * pass.cost(self.samples)).cbrt().min(1000.0) as usize;
+        let inputs = (affordable / (pass.width + 2)).saturating_sub(2).max(3);
+        let count = inputs.saturating_sub(self.derived).min(self.ranking.len());
         let size = (pass.width + 2) * (self.derived + count + 2);
-        Sketch::new(
-            self.derived,
-            self.ranking,
-            count,
-            (knob("ROWS", 24.0) as usize * size).min(self.samples).div_ceil(LANES),
-        )
+        Sketch::new(self.derived, self.ranking, count, (ROWS * size).min(self.samples).div_ceil(LANES))
     }
 }
 
@@ -115,71 +134,41 @@ impl Ridge {
     ///
     /// `total(pass)` must sum [`Pass::on`] over the samples. It may use many threads or machines.
     pub fn fit(&mut self, fitting: Fitting, total: impl FnMut(&Pass) -> Vec<f64>) -> f64 {
-        let pass = Pass {
-            theta: Vec::new(),
-            inputs: self.inputs.len(),
-            derived: fitting.derived,
-            width: self.width(),
-            sketch: None,
-        };
+        let Fitting { samples, derived, iterations, goal, .. } = fitting;
+        let pass =
+            Pass { theta: Vec::new(), inputs: self.inputs.len(), derived, width: self.width(), sketch: None };
         let sketch = fitting.sketch(&pass);
+        // A curvature is used for about half as many passes as it costs.
+        let passes = Pass { sketch: Some(sketch.clone()), ..pass.clone() }.cost(samples) / pass.cost(samples);
+        let span = ((passes / 2.0) as usize).clamp(6, 24);
         let mut search = Search {
             total,
             pass,
-            samples: fitting.samples as f64,
+            sketch,
+            span,
+            samples: samples as f64,
             prior: 0.0,
-            passes_left: fitting.iterations + 1,
-            goal: fitting.goal.powi(2) / 2.0,
+            caution: 3.0,
+            passes_left: iterations + 1,
+            goal: goal * goal / 2.0,
         };
-        let (mut best, mut caution) = (search.at(DVector::from_vec(self.parameters())), knob("MU", 3.0));
-        let mut slow = 0;
-        if best.loss > knob("RESET", 0.25) {
-            // The start is no better than nothing, so its outputs can only leave large weights that cancel.
+
+        let mut best = search.at(DVector::from_vec(self.parameters()));
+        if best.loss > 0.25 {
+            // The start is little better than nothing, so its outputs would only leave large weights that cancel.
             best.theta.rows_mut(0, search.pass.outputs()).fill(0.0);
             best = search.at(best.theta);
         }
-        // A curvature is used for about as many passes as it costs.
-        let costly = Pass { sketch: Some(sketch.clone()), ..search.pass.clone() }.cost(fitting.samples);
-        let span = ((costly / search.pass.cost(fitting.samples) / knob("SPD", 2.0)) as usize).clamp(6, 24);
-
-        while search.passes_left > 0 && best.loss > search.goal && best.loss.is_finite() {
-            // A prior of size 1 on each a, against noise of the size of the loss. It keeps units
-            // from cancelling each other with large weights, which fails between the samples.
-            let prior = knob("PRIOR", 1.0) * best.loss.min(knob("PMAX", 1e-3)) / search.samples;
-            (best, search.prior) = (search.penalised(best, prior - search.prior), prior);
-            let means = search.means(&best.theta, Some(&sketch));
-            let (curvature, before) = (Curvature::new(&search.pass, &sketch, means.as_slice()), best.loss);
-            let mut tries = 0;
-            while search.passes_left > 0 && best.loss == before && tries < knob("TRY", 4.0) as usize {
-                tries += 1;
-                let Some(preconditioner) = curvature.damped(prior + caution * before.min(knob("LCAP", 3e-3)))
-                else {
-                    search.passes_left = 0;
-                    break;
-                };
-                let is_downhill = search.descend(&mut best, &preconditioner, span);
-                caution = (caution
-                    * if is_downhill {
-                        knob("DOWN", 0.4)
-                    } else if best.loss < before {
-                        knob("MID", 1.0)
-                    } else {
-                        knob("UP", 8.0)
-                    })
-                .min(1e12);
-                if knob("TRACE", 0.0) > 2.0 {
-                    eprintln!(
-                        "     left {} loss {:.3e} caution {caution:.1e} down {is_downhill} lead {}",
-                        search.passes_left,
-                        (2.0 * best.loss).sqrt(),
-                        sketch.leading.len()
-                    );
-                }
-            }
-            slow = if best.loss > knob("STOP", 0.9) * before { slow + 1 } else { 0 };
-            if slow > usize::from(best.loss > knob("FAR", 1e-4)) * 2 {
-                break;
-            }
+        let mut slow = 0;
+        // A large loss is given longer to fall, since it may lie on a plateau.
+        while search.passes_left > 0
+            && best.loss > search.goal
+            && best.loss.is_finite()
+            && slow < if best.loss > 1e-4 { 3 } else { 1 }
+        {
+            let before = best.loss;
+            best = search.cycle(best);
+            slow = if best.loss > 0.9 * before { slow + 1 } else { 0 };
         }
         // A mean miss would add up over the steps of a backward scheme, so it is taken out exactly.
         best.theta[0] -= best.gradient[0];

@@ -15,7 +15,7 @@ use candle_core::Tensor;
 use serde::{Deserialize, Serialize};
 
 pub use curvature::Sketch;
-pub use fit::{Fitting, knob};
+pub use fit::Fitting;
 pub use kernel::{Pass, Samples};
 
 use crate::Result;

@@ -67,7 +67,7 @@ impl Preconditioner<'_> {
 
         let place = |row: usize, k: usize| if row == 0 { 1 + k } else { outputs + (row - 1) * (d + 1) + k };
         // A derived input can do some of what these do, and whole steps in both would overshoot.
-        let tail = super::knob("TAIL", 0.5);
+        let tail = 0.5;
         let solved = tail
             * &self.shared
             * DMatrix::from_fn(self.shared.nrows(), others.len(), |row, column| {

@@ -5,4 +5,5 @@ mod clipping;
 mod files;
 mod kernel;
 mod operators;
+mod ridge;
 mod support;

@@ -1,0 +1,122 @@
+//! The solver against closed forms: its answers, its error bars and its feedback.
+
+use std::ops::ControlFlow;
+
+use dbdp::*;
+
+fn line() -> Spde {
+    Spde::new(&Basis::euclidean(1).unwrap())
+}
+
+/// u(t, x) = −log E exp(−cos(x + W(T − t))), by Cole and Hopf.
+fn cosine_control() -> (Kolmogorov, impl Fn(f64, f64) -> f64) {
+    let problem = Kolmogorov::new(line(), Gaussian::at(&[0.5]), 1.0)
+        .terminal(|x| x.cos().sum())
+        .driver(|_, _, _, z| -z.norm_squared() / 2.0);
+    let u = |t: f64, x: f64| {
+        let terms = (-80..=80)
+            .map(|j| f64::from(j) / 10.0)
+            .map(|g| (-g * g / 2.0 - (x + (1.0 - t).sqrt() * g).cos()).exp());
+        -(terms.sum::<f64>() / 10.0 / std::f64::consts::TAU.sqrt()).ln()
+    };
+    (problem, u)
+}
+
+fn covers(solution: &Solution, truth: f64) -> bool {
+    (solution.value() - truth).abs() <= solution.error()
+}
+
+#[test]
+fn the_bar_covers_the_truth_and_is_not_idle() {
+    let (problem, u) = cosine_control();
+    let solutions: Vec<_> = (0..10).map(|seed| Dbdp::new().seed(seed).solve(&problem).unwrap()).collect();
+    assert!(solutions.iter().all(|solution| solution.outcome() == Outcome::Reached));
+    assert!(solutions.iter().filter(|solution| covers(solution, u(0.0, 0.5))).count() >= 9);
+    assert!(
+        !solutions.iter().any(|solution| covers(solution, 1.01 * u(0.0, 0.5))),
+        "a value 1% off must be rejected"
+    );
+}
+
+#[test]
+fn u_and_the_feedback_are_right_between_the_nodes() {
+    let (problem, u) = cosine_control();
+    let solution = Dbdp::new().tolerance(1e-3).solve(&problem).unwrap();
+    for (t, x) in [(0.37, 0.1), (0.81, 1.6), (1.0, -0.4)] {
+        let (found, slope) = (solution.evaluate(t, &[x]).unwrap(), (u(t, x + 1e-4) - u(t, x - 1e-4)) / 2e-4);
+        assert!(
+            (found.u[0] - u(t, x)).abs() < 2e-3 && (found.z[0] - slope).abs() < 5e-3 && !found.outside[0]
+        );
+        assert!((solution.control(t).unwrap().at(&[x]).unwrap()[0] + slope).abs() < 5e-3);
+    }
+    assert!(solution.evaluate(0.5, &[30.0]).unwrap().outside[0]);
+    assert!((solution.controlled_cost(10_000, 0).unwrap().cost - u(0.0, 0.5)).abs() < 5e-4);
+    let idle = solution.uncontrolled_cost(40_000, 0).unwrap().unwrap();
+    assert!((idle.cost - 0.5f64.cos() * (-0.5f64).exp()).abs() < 4.0 * idle.error);
+}
+
+#[test]
+fn starved_runs_still_hold_the_truth() {
+    let (problem, u) = cosine_control();
+    for settings in [
+        Dbdp::new().steps(2),
+        Dbdp::new().width(1),
+        Dbdp::new().iterations(1),
+        Dbdp::new().samples(64).max_time(0.0),
+    ] {
+        assert!(covers(&settings.clone().budget(0.3).solve(&problem).unwrap(), u(0.0, 0.5)), "{settings:?}");
+    }
+}
+
+#[test]
+fn fixed_settings_stay_fixed() {
+    let solution =
+        Dbdp::new().steps(3).width(5).tolerance(1e-5).budget(0.5).solve(&cosine_control().0).unwrap();
+    assert_eq!((solution.sizes().steps, solution.sizes().width), (3, 5));
+    assert_ne!(solution.outcome(), Outcome::Reached);
+}
+
+#[test]
+fn a_driver_in_the_nonlocal_term_changes_the_rate_of_jumps() {
+    let problem = Kolmogorov::new(line().jumps(1.0, |_, _, mark| 0.5 * mark), Gaussian::at(&[0.0]), 1.0)
+        .terminal(|x| x.cos().sum())
+        .driver(|_, _, _, _| Term::from(Variable::Nonlocal));
+    let (solution, u) =
+        (Dbdp::new().solve(&problem).unwrap(), |rate: f64| (rate * (-0.125f64).exp_m1() - 0.5).exp());
+    assert!((solution.value() - u(2.0)).abs() < 2.0 * solution.error() && !covers(&solution, u(1.0)));
+}
+
+#[test]
+fn an_american_put_has_the_price_of_a_binomial_tree() {
+    // A binomial tree of 4,000 steps gives 4.4867.
+    let stock = line().drift(|_, x| 0.06 * x).diffusion(|_, x| 0.2 * x);
+    let payoff = |x: &Term| (40.0 - x.sum()).max(0.0);
+    let problem = Kolmogorov::new(stock, Gaussian::at(&[36.0]), 1.0)
+        .terminal(payoff)
+        .driver(|_, _, y, _| -0.06 * y)
+        .obstacle(|_, x| payoff(x));
+    let solution = Dbdp::new().budget(5.0).solve(&problem).unwrap();
+    assert!(
+        covers(&solution, 4.4867) && solution.error() < 0.02,
+        "{} ± {}",
+        solution.value(),
+        solution.error()
+    );
+    assert_eq!(solution.evaluate(0.5, &[30.0, 40.0]).unwrap().stop, [true, false]);
+}
+
+#[test]
+fn a_resumed_solve_has_the_same_bits() {
+    let (problem, settings) = (cosine_control().0, Dbdp::new().tolerance(5e-4));
+    let mut checkpoints = Vec::new();
+    let unbroken = settings.solve_with(&problem, None, |event| {
+        if let Event::Trained { checkpoint, .. } = event {
+            checkpoints.push(checkpoint.clone());
+        }
+        ControlFlow::Continue(())
+    });
+    for checkpoint in checkpoints.into_iter().step_by(12) {
+        let resumed = settings.solve_with(&problem, Some(checkpoint), |_| ControlFlow::Continue(())).unwrap();
+        assert_eq!(resumed.estimate(), unbroken.as_ref().unwrap().estimate());
+    }
+}
