@@ -48,7 +48,9 @@ def is_accurate(name: str) -> bool:
     for tolerance in ("3e-3", "1e-3", *(["2e-4"] if name == "galerkin-heat" else [])):
         row = score_named(name, [*ON_GPU, "--tolerance", tolerance])
         is_met = all(row[key] <= most for key, most in ACCURACY[name].items())
-        found = ", ".join(f"{key} {row[key]:.1e} (at most {most:.1e})" for key, most in ACCURACY[name].items())
+        found = ", ".join(
+            f"{key} {row[key]:.1e} (at most {most:.1e})" for key, most in ACCURACY[name].items()
+        )
         verdict = "met" if is_met else "MISSED"
         print(f"{name} at {tolerance}: {verdict}, {found}, {row['seconds']:.1f} s\n", end="", flush=True)
         if is_met:

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 STEPS = 4
-SOLVE = f"allen-cahn --set space.modes=256 --samples 262144 --steps {STEPS} --width 24 --budget 0"
+SOLVE = f"allen-cahn --set space.modes=128 --samples 262144 --steps {STEPS} --width 24 --budget 0"
 # The network of the projection: bytes a second, and seconds for each message.
 BANDWIDTH, LATENCY = 10e9 / 8, 30e-6
 
@@ -44,7 +44,9 @@ def run(ranks: int) -> Run:
             [line.split() for line in file.read_text().splitlines() if line.startswith("E")]
             for file in Path(scratch).iterdir()
         ]
-    sent, messages = (max((sum(int(peer[k]) for peer in peers) for peers in traffic), default=0) for k in (3, 5))
+    sent, messages = (
+        max((sum(int(peer[k]) for peer in peers) for peers in traffic), default=0) for k in (3, 5)
+    )
     return Run(seconds, job.stdout, sent, messages)
 
 
