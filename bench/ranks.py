@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
 """Time one large solve on several numbers of single-threaded ranks, and project to more machines.
 
-    DBDP=path/to/dbdp ranks.py 1 2 4 8 16
+    DBDP=path/to/dbdp ranks.py 8
 
-It needs a build with the `mpi` feature, and an idle core for each rank. Open MPI itself counts
-the bytes and the messages.
+It needs a build with the `mpi` feature. `wall` is the whole job, and means something only with an
+idle core for each rank. `path` needs none: between one exchange and the next it takes the slowest
+rank's processor time, and adds those up. Open MPI itself counts the bytes and the messages.
 """
 
 import os
@@ -22,51 +23,55 @@ BANDWIDTH, LATENCY = 10e9 / 8, 30e-6
 
 
 class Run(NamedTuple):
-    seconds: float
+    wall: float
+    path: float
     answer: bytes
     # What the busiest rank sends in the whole solve.
     sent: int
     messages: int
 
 
-def run(ranks: int) -> Run:
-    with tempfile.TemporaryDirectory() as scratch:
-        counting = {"enable": 1, "enable_output": 3, "filename": Path(scratch, "rank")}
-        environment = {f"OMPI_MCA_pml_monitoring_{key}": str(value) for key, value in counting.items()}
-        launcher = f"mpirun --use-hwthread-cpus --bind-to none -n {ranks}".split()
-        dbdp = [os.environ.get("DBDP", "target/release/dbdp"), "solve", *SOLVE.split(), "--threads", "1"]
-        began = time.perf_counter()
-        job = subprocess.run([*launcher, *dbdp, "--json"], env=os.environ | environment, capture_output=True)
-        seconds = time.perf_counter() - began
-        if not job.stdout:
-            sys.exit(job.stderr.decode())
-        traffic = [
-            [line.split() for line in file.read_text().splitlines() if line.startswith("E")]
-            for file in Path(scratch).iterdir()
-        ]
+def run(ranks: int, scratch: Path) -> Run:
+    timer = scratch / "segments.so"
+    subprocess.check_call(["mpicc", "-shared", "-fPIC", "-o", timer, Path(__file__).with_name("segments.c")])
+    counting = {"enable": 1, "enable_output": 3, "filename": scratch / "rank"}
+    environment = os.environ | {f"OMPI_MCA_pml_monitoring_{key}": str(value) for key, value in counting.items()}
+    launcher = f"mpirun --oversubscribe --bind-to none -x LD_PRELOAD={timer} -x SEGMENTS={scratch} -n {ranks}"
+    dbdp = [os.environ.get("DBDP", "target/release/dbdp"), "solve", *SOLVE.split(), "--threads", "1", "--json"]
+    began = time.perf_counter()
+    job = subprocess.run([*launcher.split(), *dbdp], env=environment, capture_output=True)
+    wall = time.perf_counter() - began
+    if not job.stdout:
+        sys.exit(job.stderr.decode())
+    segments = [map(float, file.read_text().split()) for file in scratch.glob("*.segments")]
+    traffic = [
+        [line.split() for line in file.read_text().splitlines() if line.startswith("E")]
+        for file in scratch.glob("*.prof")
+    ]
     sent, messages = (
         max((sum(int(peer[k]) for peer in peers) for peers in traffic), default=0) for k in (3, 5)
     )
-    return Run(seconds, job.stdout, sent, messages)
+    return Run(wall, sum(map(max, zip(*segments, strict=True))), job.stdout, sent, messages)
 
 
 if __name__ == "__main__":
     counts = sorted({1, 2, *map(int, sys.argv[1:])})
     runs = {}
-    print(f"dbdp solve {SOLVE}\nranks  seconds  speed-up  MB a step  messages a step")
+    print(f"dbdp solve {SOLVE}\nranks   wall  speed-up   path  speed-up  MB a step  messages a step")
     for ranks in counts:
-        runs[ranks] = this = run(ranks)
+        with tempfile.TemporaryDirectory() as scratch:
+            runs[ranks] = this = run(ranks, Path(scratch))
         print(
-            f"{ranks:5} {this.seconds:8.2f} {runs[1].seconds / this.seconds:9.2f}"
-            f" {this.sent / STEPS / 1e6:10.2f} {this.messages / STEPS:16.0f}",
+            f"{ranks:5} {this.wall:6.2f} {runs[1].wall / this.wall:9.2f} {this.path:6.2f}"
+            f" {runs[1].path / this.path:9.2f} {this.sent / STEPS / 1e6:10.2f} {this.messages / STEPS:16.0f}",
             flush=True,
         )
         if this.answer != runs[1].answer:
             sys.exit(f"the answer differs on {ranks} ranks")
 
-    # Karp and Flatt's estimate, which counts waiting and contention for memory as serial too.
-    most, alone = counts[-1], runs[1].seconds
-    serial = (runs[most].seconds / alone - 1 / most) / (1 - 1 / most)
+    # Amdahl's law, solved for the share. It counts uneven shares as serial too.
+    most, alone = counts[-1], runs[1].path
+    serial = (runs[most].path / alone - 1 / most) / (1 - 1 / most)
     print(f"serial share, from {most} ranks: {serial:.2%}")
     for machines in (8, 64):
         sent = runs[most].sent * (1 - 1 / machines) / (1 - 1 / most)
