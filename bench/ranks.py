@@ -35,9 +35,18 @@ def run(ranks: int, scratch: Path) -> Run:
     timer = scratch / "segments.so"
     subprocess.check_call(["mpicc", "-shared", "-fPIC", "-o", timer, Path(__file__).with_name("segments.c")])
     counting = {"enable": 1, "enable_output": 3, "filename": scratch / "rank"}
-    environment = os.environ | {f"OMPI_MCA_pml_monitoring_{key}": str(value) for key, value in counting.items()}
+    environment = os.environ | {
+        f"OMPI_MCA_pml_monitoring_{key}": str(value) for key, value in counting.items()
+    }
     launcher = f"mpirun --oversubscribe --bind-to none -x LD_PRELOAD={timer} -x SEGMENTS={scratch} -n {ranks}"
-    dbdp = [os.environ.get("DBDP", "target/release/dbdp"), "solve", *SOLVE.split(), "--threads", "1", "--json"]
+    dbdp = [
+        os.environ.get("DBDP", "target/release/dbdp"),
+        "solve",
+        *SOLVE.split(),
+        "--threads",
+        "1",
+        "--json",
+    ]
     began = time.perf_counter()
     job = subprocess.run([*launcher.split(), *dbdp], env=environment, capture_output=True)
     wall = time.perf_counter() - began
