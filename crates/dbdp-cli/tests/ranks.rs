@@ -85,20 +85,18 @@ fn simulations_give_the_same_bytes_on_any_number_of_ranks() {
 #[test]
 fn a_rank_that_dies_ends_the_job_and_other_ranks_resume_it() {
     let (folder, began) = (tempfile::tempdir().unwrap(), Instant::now());
-    let (folder, solve) = (folder.path(), "solve two-wells --samples 16384 --steps 100 --budget 0 --out out");
+    let (folder, solve) = (folder.path(), "solve two-wells --samples 16384 --steps 60 --budget 0 --out out");
     let mut job = command(2, folder, solve).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-    while !folder.join("out/dbdp.checkpoint").exists() {
-        assert!(job.try_wait().unwrap().is_none(), "the job ended before its first checkpoint");
-        std::thread::sleep(Duration::from_millis(5));
-    }
-    assert!(
-        Command::new("sh")
-            .args(["-c", "kill -KILL $(cat pid1)"])
-            .current_dir(folder)
-            .status()
-            .unwrap()
-            .success()
-    );
+    let mut once_there = |file: &str, script: &str| {
+        while !folder.join(file).exists() {
+            assert!(job.try_wait().unwrap().is_none(), "the job ended before it wrote {file}");
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        assert!(Command::new("sh").args(["-c", script]).current_dir(folder).status().unwrap().success());
+    };
+    // The first checkpoint is due after a second, in which a fast machine might finish.
+    once_there("out", "kill -STOP $(cat pid1); sleep 1.1; kill -CONT $(cat pid1)");
+    once_there("out/dbdp.checkpoint", "kill -KILL $(cat pid1)");
     assert!(!matches!(job.wait().unwrap().code(), Some(0 | 3)) && began.elapsed() < Duration::from_secs(200));
     assert!(folder.join("out/dbdp.checkpoint").exists());
     assert!(result(3, folder, &format!("{solve} --resume")) == result(0, folder, solve));
