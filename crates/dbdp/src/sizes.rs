@@ -163,13 +163,19 @@ impl Sizes {
             .map(|parts| parts.sampling / 0.55)
             .fold(0.0, f64::max);
         let (time, training) = (time.max(probing.min(2.0)), training.max(probing.min(2.0)));
-        // The split of a gross error cannot be trusted.
-        let time = if estimate.u.total > 0.05 { time.max(training) } else { time };
+        // The split of a gross error cannot be trusted. Long steps are its likeliest cause, and make
+        // labels noisy too.
+        let (time, training) = match estimate.u.total > 0.05 {
+            true if self.steps <= 16 => (time.max(training), training.min(2.0)),
+            true => (time.max(training), training),
+            false => (time, training),
+        };
         let factor = |need: f64, power: f64, least: f64, most: f64| {
             if need > 1.0 { need.powf(power).clamp(least, most).powf(boldness) } else { 1.0 }
         };
 
-        // Noise in the labels leaves an error of about noise × √(parameters in use / samples).
+        // Noise in the labels leaves an error of about noise × √(parameters in use / samples),
+        // and falls with the step.
         let for_noise = 20.0 * (estimate.noise / settings.tolerance).powi(2) / self.samples as f64;
         let (order, paper) =
             (if equation.problem.obstacle.is_some() { 1.0 } else { 2.0 }, settings.method == Method::Paper);
@@ -179,11 +185,12 @@ impl Sizes {
             1.3,
             if paper { 2.0 } else { 4.0 },
         );
-        let samples = factor(training, 1.0, 1.5, 2.0).max(if training > 1.0 && !paper {
-            factor(for_noise, 1.0, 1.0, 8.0)
+        let for_noise = if training > 1.0 && !paper {
+            factor(for_noise / steps.powi(2), 1.0, 1.0, training.min(8.0))
         } else {
             1.0
-        });
+        };
+        let samples = factor(training, 1.0, 1.5, 2.0).max(for_noise);
         let paths = (estimate.noise / settings.tolerance * 16.0).powi(2).min(1e8) / self.paths as f64;
         Self {
             steps: grown(self.steps, steps),
