@@ -22,6 +22,10 @@ use clap::{Parser, Subcommand};
 use crate::commands::{catalogue, completions, converge, diagnose, eval, simulate, solve};
 use crate::console::Console;
 
+/// Building graphs makes many small allocations, on several threads at once.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Solves nonlinear Kolmogorov equations on a Hilbert space: expected costs, optimal controls and
 /// prices for systems whose state is a function
 #[derive(Parser)]

@@ -69,10 +69,65 @@ fn driver_curvature(end: &Function<2>, now: &Slice, later: &Slice, states: [&[f6
     central.iter().zip(&outer).map(|(&a, &b)| b.clamp(a.min(0.0), a.max(0.0))).collect()
 }
 
-/// A vector that is linear in ξ, and the variance of each coordinate.
-struct Linear {
-    value: Expr,
-    variance: Expr,
+/// How noise moves the reductions from each sample's own state, by a cheap step.
+struct Landing {
+    /// The features where the state lands without noise.
+    features: Expr,
+    /// Each reduction's gradient in ξ.
+    slopes: Vec<Expr>,
+    /// Each reduction's Hessian in ξ, times a vector of ones.
+    bends: Vec<Expr>,
+}
+
+impl Landing {
+    fn new(
+        step: &Function<3>,
+        now: &Slice,
+        later: &Slice,
+        inputs: &[usize],
+        [x, shift]: [&Expr; 2],
+        modes: usize,
+    ) -> Self {
+        let xi = Expr::input(shift.width());
+        let [end] = step.call([&now.t.into(), x, &xi]);
+        let at_shift =
+            |value: Expr| Function { inputs: [xi.clone()], outputs: [value] }.call([shift])[0].clone();
+        let slopes: Vec<_> =
+            later.frame.reductions.iter().map(|reduction| reduction.call([&end])[0].gradient(&xi)).collect();
+        Self {
+            features: at_shift(later.frame.read(inputs, &end)),
+            bends: slopes.iter().map(|slope| at_shift(slope.sum().gradient(&xi)).select(0..modes)).collect(),
+            slopes: slopes.into_iter().map(|slope| at_shift(slope).select(0..modes)).collect(),
+        }
+    }
+
+    /// The part of `rows` ξ that comes through the coordinates, scaled by `ratio`, plus the part that
+    /// comes through the reductions with the weights `w`. The second result is its variance.
+    fn moves(&self, rows: &DMatrix<f64>, w: &DMatrix<f64>, ratio: &Expr, xi: &Expr) -> Result<[Expr; 2]> {
+        let through = operator(rows)?;
+        let variances = Expr::constant(&rows.row_iter().map(|row| row.norm_squared()).collect::<Vec<_>>());
+        let (mut value, mut variance) = (ratio * xi.apply(&through), ratio.square() * variances);
+        let column = |r: usize| Expr::constant(w.column(r).as_slice());
+        for (r, slope) in self.slopes.iter().enumerate().take(w.ncols()) {
+            value = value + column(r) * slope.dot(xi);
+            variance = variance + 2.0 * column(r) * (ratio * slope).apply(&through);
+            for (s, other) in self.slopes[..=r].iter().enumerate() {
+                variance =
+                    variance + (if s == r { 1.0 } else { 2.0 }) * column(r) * column(s) * slope.dot(other);
+            }
+        }
+        Ok([value, variance])
+    }
+}
+
+/// How much stronger the noise is at `x` than at the typical state.
+fn noise_ratio(now: &Slice, x: &Expr, typical: &Expr) -> Expr {
+    let model = &now.context.equation.model;
+    let strength = |x: &Expr| {
+        let [noise] = model.diffusion.call([&now.t.into(), x, &Expr::from(1.0).repeat(model.noise_modes())]);
+        noise.dot(&noise).sqrt()
+    };
+    if model.is_additive() { 1.0.into() } else { strength(x) * strength(typical).unary(Unary::Inverse) }
 }
 
 /// The variate for a `step` from `x` at the time of `now`, under the `control`.
@@ -83,88 +138,69 @@ pub(crate) fn control_variate(
     [x, normals, control]: [&Expr; 3],
 ) -> Result<Expr> {
     let Some(ridge) = &later.ridge else { return Ok(0.0.into()) };
-    let (context, t, h) = (now.context, Expr::from(now.t), later.t - now.t);
+    let (context, h) = (now.context, later.t - now.t);
     let (m, inputs, derived) = (context.noise_modes(), ridge.inputs.len(), later.frame.reductions.len());
     let (modes, Node { centre, scale, .. }) = (m.min(MAX_MODES), later.node);
     let corner: Vec<_> = centre.iter().zip(scale).map(|(centre, scale)| centre + scale).collect();
     let (typical, corner) = (now.frame.from.apply(centre)?, now.frame.from.apply(&corner)?);
-    let end =
-        Function::new([x.width(), modes], |[x, xi]| step.call([&t, x, &xi.embed(0, step.inputs[2].width())]));
+    let end = Function::new([x.width(), modes], |[x, xi]| {
+        step.call([&now.t.into(), x, &xi.embed(0, step.inputs[2].width())])
+    });
     let features =
         Function { inputs: end.inputs.clone(), outputs: [later.frame.read(&ridge.inputs, &end.outputs[0])] };
-    let [mut v, d] = differences(&features.compile(), inputs, &typical);
+    let [mut v, mut d] = differences(&features.compile(), inputs, &typical);
     v.rows_mut(0, derived).fill(0.0);
 
-    // A cheap step says where the state lands without noise, and how noise moves the reductions.
-    let rough = context.between_jumps.step(Scheme::MildEuler, h)?;
-    let landing = Function::new([x.width(), m], |[x, xi]| {
-        let end = &rough.call([&t, x, xi])[0];
-        let slopes: Vec<_> = later
-            .frame
-            .reductions
-            .iter()
-            .map(|reduction| reduction.call([end])[0].gradient(xi).select(0..modes))
-            .collect();
-        [later.frame.read(&ridge.inputs, end), if derived == 0 { 0.0.into() } else { Expr::concat(&slopes) }]
-    });
-    let [features, slopes] = landing.call([x, &(h.sqrt() * control)]);
-    let slopes: Vec<_> = (0..derived).map(|r| slopes.select(r * modes..(r + 1) * modes)).collect();
-    let strength = |x: &Expr| {
-        let [noise] = context.equation.model.diffusion.call([&t, x, &Expr::from(1.0).repeat(m)]);
-        noise.dot(&noise).sqrt()
-    };
-    let ratio = if context.equation.model.is_additive() {
-        1.0.into()
-    } else {
-        strength(x) * strength(&Expr::constant(&typical)).unary(Unary::Inverse)
-    };
-
-    let (xi, g) = (normals.select(0..modes), features - Expr::constant(&ridge.centre));
-    let mixed = |w: &DMatrix<f64>, rows: &DMatrix<f64>| -> Result<Linear> {
-        let moves = operator(rows)?;
-        let variances = Expr::constant(&rows.row_iter().map(|row| row.norm_squared()).collect::<Vec<_>>());
-        let (mut value, mut variance) = (&ratio * xi.apply(&moves), ratio.square() * variances);
-        for (r, slope) in slopes.iter().enumerate().take(w.ncols()) {
-            let column = |r: usize| Expr::constant(w.column(r).as_slice());
-            value = value + column(r) * slope.dot(&xi);
-            variance = variance + 2.0 * column(r) * (&ratio * slope).apply(&moves);
-            for (s, other) in slopes[..=r].iter().enumerate() {
-                variance =
-                    variance + (if s == r { 1.0 } else { 2.0 }) * column(r) * column(s) * slope.dot(other);
-            }
-        }
-        Ok(Linear { value, variance })
-    };
+    let cheap = context.between_jumps.step(Scheme::MildEuler, h)?;
+    let land = |x: &Expr, shift: &Expr| Landing::new(&cheap, now, later, &ridge.inputs, [x, shift], modes);
+    let (landing, ratio) = (land(x, &(h.sqrt() * control)), noise_ratio(now, x, &Expr::constant(&typical)));
+    let (xi, g) = (normals.select(0..modes), &landing.features - Expr::constant(&ridge.centre));
     let w = DMatrix::from_fn(ridge.width(), inputs, |j, k| ridge.inner[j * (inputs + 1) + k]);
-    let (units, coordinates) = (mixed(&w, &(&w * &v))?, mixed(&DMatrix::zeros(0, 0), &v)?);
 
     // A unit that is sharp beside the noise acts through its curvature averaged over that noise.
-    let blur = 1.0 / (1.0 + PI / 8.0 * units.variance.frozen()).sqrt();
+    let [moved, variance] = landing.moves(&(&w * &v), &w, &ratio, &xi)?;
+    let blur = 1.0 / (1.0 + PI / 8.0 * variance.frozen()).sqrt();
     let (a, q) = (Expr::constant(&ridge.outer), Expr::constant(&ridge.square));
     let sigma = (pre_activations(ridge, &g) * &blur).unary(Unary::Sigmoid);
-    let (bend, square) = (&sigma - sigma.square(), units.value.square());
-    let second = &square - &units.variance;
-    let fourth = second.square() - 4.0 * &units.variance * &square + 2.0 * units.variance.square();
+    let (bend, square) = (&sigma - sigma.square(), moved.square());
+    let second = &square - &variance;
+    let fourth = second.square() - 4.0 * &variance * &square + 2.0 * variance.square();
     let hermite = second + (1.0 / 12.0 - 0.5 * &bend) * (blur.square() * fourth);
-    let mut variate = (&a / 2.0 * blur).dot(&(bend * hermite))
-        + q.dot(&(coordinates.value.square() - coordinates.variance));
-    for (r, slope) in slopes.iter().enumerate() {
-        variate = variate + ridge.square[r] * (slope.dot(&xi).square() - slope.dot(slope));
-    }
+    let mut variate = (&a / 2.0 * blur).dot(&(bend * hermite));
 
-    let excess = xi.square() - 1.0;
+    let [moved, variance] = landing.moves(&v, &DMatrix::zeros(0, 0), &ratio, &xi)?;
+    variate = variate + q.dot(&(moved.square() - variance));
+    for (q, slope) in ridge.square.iter().zip(&landing.slopes) {
+        variate = variate + *q * (slope.dot(&xi).square() - slope.dot(slope));
+    }
+    let excess = (xi.square() - 1.0) / 2.0;
     variate = variate
         + ratio.square()
-            * excess.dot(&Expr::constant(&driver_curvature(&end, now, later, [&typical, &corner])))
-            / 2.0;
+            * excess.dot(&Expr::constant(&driver_curvature(&end, now, later, [&typical, &corner])));
+
+    // What is left is û's slope in each feature that bends, times that bend.
+    let slopes = |features: &[usize]| {
+        let [linear, q, g] =
+            [&Expr::constant(&ridge.linear), &q, &g].map(|all| all.select(features.iter().copied()));
+        linear + 2.0 * q * g + (&a * &sigma).apply(&Operator::dense(&w.select_columns(features).transpose()))
+    };
+    if landing.bends.iter().any(|bend| bend.as_constant().is_none()) {
+        // Where a reduction's Hessian is diagonal, its row sums give it at each sample's own state.
+        for (r, sums) in land(&Expr::constant(&typical), &Expr::zeros(m)).bends.iter().enumerate() {
+            let gap = sums
+                .as_constant()
+                .map_or(f64::NAN, |sums| (DMatrix::from_row_slice(1, modes, sums) - d.row(r)).norm());
+            if gap <= 0.2 * d.row(r).norm() {
+                variate = variate + slopes(&[r]) * excess.dot(&landing.bends[r]);
+                d.row_mut(r).fill(0.0);
+            }
+        }
+    }
     let bent: Vec<_> = (0..inputs).filter(|&k| d.row(k).amax() > 0.0).collect();
     if bent.is_empty() {
         return Ok(variate);
     }
     let is_derived = Expr::constant(&bent.iter().map(|&k| f64::from(k < derived)).collect::<Vec<_>>());
-    let [linear, q, g] = [Expr::constant(&ridge.linear), q, g].map(|all| all.select(bent.iter().copied()));
-    let slopes =
-        linear + 2.0 * q * g + (a * sigma).apply(&Operator::dense(&w.select_columns(&bent).transpose()));
     let growth = &ratio * (1.0 + is_derived * (&ratio - 1.0));
-    Ok(variate + (growth * slopes).dot(&excess.apply(&operator(&(d.select_rows(&bent) / 2.0))?)))
+    Ok(variate + (growth * slopes(&bent)).dot(&excess.apply(&operator(&d.select_rows(&bent))?)))
 }
