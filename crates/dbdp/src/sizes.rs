@@ -160,7 +160,8 @@ impl Sizes {
         let probing = excess[1..]
             .iter()
             .filter(|parts| parts.total > 1.0)
-            .map(|parts| parts.sampling / 0.55)
+            // This much of their noise is in proportion to the error, and falls with it.
+            .map(|parts| (parts.sampling.powi(2) - 0.1 * parts.total.powi(2)).max(0.0).sqrt() / 0.5)
             .fold(0.0, f64::max);
         let (time, training) = (time.max(probing.min(2.0)), training.max(probing.min(2.0)));
         // The split of a gross error cannot be trusted. Long steps are its likeliest cause, and make

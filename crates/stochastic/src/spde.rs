@@ -1,6 +1,6 @@
 //! The forward equation (1.2), as the user states it. It knows no time step.
 
-use hilbert::{Basis, Covariance, Family, Operator};
+use hilbert::{Basis, Covariance, Family, Operator, check_dense};
 use hilbert_expr::{Expr, Kind, Scope, Term, Variable};
 use serde::{Deserialize, Serialize};
 
@@ -41,6 +41,10 @@ impl Generator {
             operator.entries().into_iter().map(move |(i, j, a)| (i + down, j, factor * a))
         };
         let needs = |generator, needs| Err(Error::Generator { generator, needs });
+        if basis.family() == Family::Legendre && !matches!(self, Self::None) {
+            // Its semigroup is dense, and would be refused only after the matrix was built.
+            check_dense(n, 16 * n)?;
+        }
         let operator = match *self {
             Self::Heat { .. } if basis.family() == Family::Euclidean => {
                 return needs("heat", "a basis of functions, not euclidean");
