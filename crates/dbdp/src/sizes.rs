@@ -213,7 +213,6 @@ impl Sizes {
             } else {
                 self.reach
             },
-            ..self
         }
         .within(settings, equation)
     }
