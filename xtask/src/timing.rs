@@ -68,7 +68,8 @@ fn eval(folder: &Path, count: usize) -> Result<Value> {
     let solution = Solution::load(folder)?;
     let Kolmogorov { spde, start, .. } = solution.problem();
     let states = Simulation::new(spde, start, 0.01).steps(1).paths()?.ends(count)?;
+    let states: Vec<_> = states.into_iter().map(|x| x as f32).collect();
     let began = Instant::now();
-    black_box(solution.evaluate(0.0, &states)?);
+    black_box(solution.evaluate_f32(0.0, &states)?);
     Ok(json!({"seconds": began.elapsed().as_secs_f64()}))
 }

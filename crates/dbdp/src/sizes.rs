@@ -181,7 +181,8 @@ impl Sizes {
         let (order, paper) =
             (if equation.problem.obstacle.is_some() { 1.0 } else { 2.0 }, settings.method == Method::Paper);
         let steps = factor(
-            if paper { time.max(training) } else { time },
+            // Shorter steps also make labels less noisy, and the split may be wrong.
+            time.max(if paper { training } else { training.min(1.5) }),
             1.0 / order,
             1.3,
             if paper { 2.0 } else { 4.0 },
@@ -192,7 +193,7 @@ impl Sizes {
             1.0
         };
         let samples = factor(training, 1.0, 1.5, 2.0).max(for_noise);
-        let paths = (estimate.noise / settings.tolerance * 16.0).powi(2).min(1e8) / self.paths as f64;
+        let paths = (estimate.noise / settings.tolerance * 24.0).powi(2).min(1e8) / self.paths as f64;
         Self {
             steps: grown(self.steps, steps),
             samples: grown(self.samples, samples),

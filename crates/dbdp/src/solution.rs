@@ -1,6 +1,6 @@
 //! The result of a solve: the value with its error, and u and z at any time and state.
 
-use hilbert::{Block, LANES, Operator, block};
+use hilbert::{Block, LANES, Operator, Real, block};
 use hilbert_expr::{Expr, Function, Program};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -49,11 +49,11 @@ pub struct Solution {
 
 /// A solution at some states. Each list has one row for each state, and the rows lie end to end.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Evaluation {
+pub struct Evaluation<T = f64> {
     /// u.
-    pub u: Vec<f64>,
+    pub u: Vec<T>,
     /// z_k = ⟨∇u, B √λ_k f_k⟩, one for each mode. It is not the gradient.
-    pub z: Vec<f64>,
+    pub z: Vec<T>,
     /// Whether the state is far from those that were trained on, so that the rest is a guess.
     pub outside: Vec<bool>,
     /// Whether to stop now. It is false everywhere without an obstacle.
@@ -64,7 +64,7 @@ pub struct Evaluation {
 #[derive(Clone, Debug)]
 pub struct StateMap(Program<1>, usize);
 
-fn check_states(states: &[f64], dimension: usize) -> Result<usize> {
+fn check_states<T>(states: &[T], dimension: usize) -> Result<usize> {
     if !states.len().is_multiple_of(dimension) {
         return Err(Error::Refused(format!(
             "{} numbers are not whole states; a state has {dimension} coefficients",
@@ -74,9 +74,9 @@ fn check_states(states: &[f64], dimension: usize) -> Result<usize> {
     Ok(states.len() / dimension)
 }
 
-fn not_finite(states: &[f64], t: f64) -> Error {
-    match states.iter().find(|value| !value.is_finite()) {
-        Some(&value) => Error::Range { name: "a coefficient of a state", value, range: "finite".into() },
+fn not_finite(states: &[impl Real], t: f64) -> Error {
+    match states.iter().map(|value| value.wide()).find(|value| !value.is_finite()) {
+        Some(value) => Error::Range { name: "a coefficient of a state", value, range: "finite".into() },
         None => Error::Refused(format!(
             "the solution is not finite at one of these states at t = {t}; it is too large, or outside the domain of the equation's formulas"
         )),
@@ -84,14 +84,14 @@ fn not_finite(states: &[f64], t: f64) -> Error {
 }
 
 /// Runs a program on states that lie end to end, on all threads.
-fn run_on<const O: usize>(
+fn run_on<T: Real, const O: usize>(
     program: &Program<1, O>,
     widths: [usize; O],
-    states: &[f64],
-) -> Result<[Vec<f64>; O]> {
+    states: &[T],
+) -> Result<[Vec<T>; O]> {
     let [n] = program.input_widths();
     let count = check_states(states, n)?;
-    let mut lists = widths.map(|width| vec![0.0; count * width]);
+    let mut lists = widths.map(|width| vec![T::ZERO; count * width]);
     let mut parts: Vec<_> =
         lists.iter_mut().zip(widths).map(|(list, width)| list.chunks_mut(LANES * width)).collect();
     let jobs: Vec<(_, [_; O])> = states
@@ -223,6 +223,15 @@ impl Solution {
 
     /// u and z at time `t`, for states whose coefficients lie end to end.
     pub fn evaluate(&self, t: f64, states: &[f64]) -> Result<Evaluation> {
+        self.evaluation(t, states)
+    }
+
+    /// The same in `f32`. The networks run in it anyway, and it halves the memory for many states.
+    pub fn evaluate_f32(&self, t: f64, states: &[f32]) -> Result<Evaluation<f32>> {
+        self.evaluation(t, states)
+    }
+
+    fn evaluation<T: Real>(&self, t: f64, states: &[T]) -> Result<Evaluation<T>> {
         let slice = self.slice(t)?;
         let Function { inputs: [x], outputs: [u, z, continuation] } = &slice.function;
         // A coordinate that never varied in training is allowed a little room.
@@ -235,10 +244,10 @@ impl Solution {
         let widths = outputs.each_ref().map(Expr::width);
         let [u, z, outside, gain] =
             run_on(&Function { inputs: [x.clone()], outputs }.compile(), widths, states)?;
-        if !u.iter().chain(&outside).all(|value| value.is_finite()) {
+        if !u.iter().chain(&outside).all(|value| value.wide().is_finite()) {
             return Err(not_finite(states, t));
         }
-        let is_positive = |list: Vec<f64>| list.into_iter().map(|value| value > 0.0).collect();
+        let is_positive = |list: Vec<T>| list.into_iter().map(|value| value > T::ZERO).collect();
         Ok(Evaluation { u, z, outside: is_positive(outside), stop: is_positive(gain) })
     }
 

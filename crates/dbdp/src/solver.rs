@@ -285,6 +285,10 @@ impl<O: FnMut(Event) -> ControlFlow<()>> Run<'_, O> {
         // Far from the answer an estimate says little, and so does a round that fails to improve it.
         state.stalls =
             if worst < 0.9 * best || best * settings.tolerance > 0.1 { 0 } else { state.stalls + 1 };
+        if state.stalls > 0 {
+            // The fit of φ may be in a poor local minimum.
+            state.first = None;
+        }
         if worst < best {
             state.best = Some(Round { timeline: state.timeline.clone(), sizes: state.sizes, estimate });
         }

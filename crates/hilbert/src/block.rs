@@ -90,17 +90,17 @@ pub fn lane<T: Real>(block: &[Row<T>], lane: usize) -> Vec<f64> {
 }
 
 /// Fills a block from 1 to [`LANES`] vectors that lie end to end. Spare lanes repeat the last one.
-pub fn pack<T: Real>(vectors: &[f64], block: &mut [Row<T>]) {
+pub fn pack<T: Real>(vectors: &[impl Real], block: &mut [Row<T>]) {
     let width = block.len();
     for i in 0..LANES {
         let from = (i * width).min(vectors.len() - width);
-        block.iter_mut().zip(&vectors[from..]).for_each(|(row, &value)| row[i] = T::of(value));
+        block.iter_mut().zip(&vectors[from..]).for_each(|(row, &value)| row[i] = T::of(value.wide()));
     }
 }
 
 /// Writes the first lanes of a block end to end, as many as `vectors` has room for.
-pub fn unpack<T: Real>(block: &[Row<T>], vectors: &mut [f64]) {
+pub fn unpack<T: Real, U: Real>(block: &[Row<T>], vectors: &mut [U]) {
     for (i, vector) in vectors.chunks_mut(block.len().max(1)).enumerate() {
-        vector.iter_mut().zip(block).for_each(|(value, row)| *value = row[i].wide());
+        vector.iter_mut().zip(block).for_each(|(value, row)| *value = U::of(row[i].wide()));
     }
 }
