@@ -146,7 +146,7 @@ impl Sizes {
         estimate: &Estimate,
         boldness: f64,
     ) -> Self {
-        let excess = estimate.excess(settings.tolerance);
+        let (excess, paper) = (estimate.excess(settings.tolerance), settings.method == Method::Paper);
         // Only the measures that fail have a say, and each part is to end below its share of them.
         let need = |part: fn(&Parts) -> f64, share: f64| {
             excess
@@ -164,12 +164,15 @@ impl Sizes {
             .map(|parts| (parts.sampling.powi(2) - 0.1 * parts.total.powi(2)).max(0.0).sqrt() / 0.5)
             .fold(0.0, f64::max);
         let (time, training) = (time.max(probing.min(2.0)), training.max(probing.min(2.0)));
-        // The split of a gross error cannot be trusted. Long steps are its likeliest cause, and make
-        // labels noisy too.
-        let (time, training) = match estimate.u.total > 0.05 {
-            true if self.steps <= 16 => (time.max(training), training.min(2.0)),
-            true => (time.max(training), training),
-            false => (time, training),
+        // Long steps make labels noisy, which looks like poor training. So a gross error is first put
+        // down to them, and training waits while they are the larger part.
+        let (time, training) = match estimate.u.total > 0.02 && settings.steps.is_none() {
+            true if self.steps <= 32 && !paper => (time.max(training), 0.0),
+            true if training > time => (training, training),
+            _ if time > 2.0 * training && settings.steps.is_none() => {
+                (time, training.min(2.0) * (2.0 * training / time))
+            }
+            _ => (time, training),
         };
         let factor = |need: f64, power: f64, least: f64, most: f64| {
             if need > 1.0 { need.powf(power).clamp(least, most).powf(boldness) } else { 1.0 }
@@ -178,8 +181,7 @@ impl Sizes {
         // Noise in the labels leaves an error of about noise × √(parameters in use / samples),
         // and falls with the step.
         let for_noise = 20.0 * (estimate.noise / settings.tolerance).powi(2) / self.samples as f64;
-        let (order, paper) =
-            (if equation.problem.obstacle.is_some() { 1.0 } else { 2.0 }, settings.method == Method::Paper);
+        let order = if equation.problem.obstacle.is_some() { 1.0 } else { 2.0 };
         let steps = factor(
             // Shorter steps also make labels less noisy, and the split may be wrong.
             time.max(if paper { training } else { training.min(1.5) }),

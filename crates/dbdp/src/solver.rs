@@ -243,7 +243,7 @@ impl<O: FnMut(Event) -> ControlFlow<()>> Run<'_, O> {
                 // An error in the first fit stays in all the others.
                 let has_gained =
                     state.first.replace(first.clone()).is_none_or(|before| first.loss < 0.6 * before.loss);
-                let is_poor = first.loss.sqrt() > (4.0 * self.settings.tolerance).max(2e-3)
+                let is_poor = first.loss.sqrt() > (4.0 * self.settings.tolerance).max(0.012)
                     && !self.equation.problem.is_rough();
                 let wider = sizes.wider(self.settings, &self.equation);
                 if is_poor
