@@ -31,11 +31,13 @@ pub(crate) fn steered(step: &Function<3>, (t, h): (f64, f64), x: &Expr, normals:
 }
 
 /// The implicit weight for which the θ-method solves y′ = cy exactly over a step, with z = hc.
-/// It is ½ at z = 0, and tends to 1 for a stiff driver.
+/// It is ½ at z = 0, and tends to 1 for a stiff driver. Where y grows faster than a step can
+/// follow it is cut down, so that one wild guess cannot overflow.
 fn fitted_weight(z: &Expr) -> Expr {
     let is_small = (0.1 - z.abs()).step();
-    &is_small * (0.5 - z / 12.0)
-        + (1.0 - &is_small) * (z.unary(Unary::Inverse) - (z.exp() - 1.0).unary(Unary::Inverse))
+    let exact = &is_small * (0.5 - z / 12.0)
+        + (1.0 - &is_small) * (z.unary(Unary::Inverse) - (z.exp() - 1.0).unary(Unary::Inverse));
+    exact.min(0.5 / z.max(0.5))
 }
 
 impl Step {

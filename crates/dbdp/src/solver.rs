@@ -146,6 +146,11 @@ impl Checkpoint {
     }
 }
 
+/// Whether a fit of φ shows the networks to be too small. A rough φ is never fitted well.
+fn is_poor(first: &Node, settings: &Dbdp, equation: &Equation) -> bool {
+    first.loss.sqrt() > (4.0 * settings.tolerance).max(0.012) && !equation.problem.is_rough()
+}
+
 /// How a round ends.
 enum End {
     /// With its estimate, and the work of making that.
@@ -243,8 +248,7 @@ impl<O: FnMut(Event) -> ControlFlow<()>> Run<'_, O> {
                 // An error in the first fit stays in all the others.
                 let has_gained =
                     state.first.replace(first.clone()).is_none_or(|before| first.loss < 0.6 * before.loss);
-                let is_poor = first.loss.sqrt() > (4.0 * self.settings.tolerance).max(0.012)
-                    && !self.equation.problem.is_rough();
+                let is_poor = is_poor(first, self.settings, &self.equation);
                 let wider = sizes.wider(self.settings, &self.equation);
                 if is_poor
                     && has_gained
@@ -322,11 +326,18 @@ impl<O: FnMut(Event) -> ControlFlow<()>> Run<'_, O> {
         survey::check_finite(&self.equation)?;
         let (settings, is_late, state) = (self.settings, self.is_late(), &mut self.state);
         (state.failures, state.coarser) = (state.failures + 1, None);
+        // Then the networks are to blame and not the equation, and any answer with its bar is of use.
+        let is_narrow =
+            state.timeline.nodes.first().is_some_and(|first| is_poor(first, settings, &self.equation));
+        if is_narrow && state.best.is_none() && state.failures == 1 && settings.steps.is_none() {
+            // Errors cannot feed on themselves in so few steps.
+            return Ok(ControlFlow::Continue(Sizes { steps: 2, ..state.sizes }));
+        }
         if state.failures > RETRIES
             || state.work[0] + 2.0 * state.work[1] > settings.budget_in_work()
             || is_late
         {
-            let is_usable = state.best.as_ref().is_some_and(|best| best.estimate.u.total < 0.1);
+            let is_usable = state.best.as_ref().is_some_and(|best| is_narrow || best.estimate.u.total < 0.1);
             return if is_usable { Ok(ControlFlow::Break(Outcome::Stalled)) } else { Err(error) };
         }
         match (self.observer)(Event::Retrying(&error)) {
