@@ -18,8 +18,8 @@ pub(crate) struct Features {
     /// The semigroup of −A, where A generates a group. Coordinates then move with the flow, in
     /// which u changes slowly.
     backwards: Option<Semigroup>,
-    /// Each reduction of (t, x), and whether it is taken where the state is heading.
-    reductions: Vec<(Function<2>, bool)>,
+    /// Each reduction of the state, and whether it is taken where the state is heading.
+    reductions: Vec<(Function<1>, bool)>,
 }
 
 /// The features at one time.
@@ -55,19 +55,17 @@ impl Features {
                 if !is_terminal && reduction.uses(&[Variable::Time]) {
                     continue;
                 }
-                let [t, x] = [1, n].map(Expr::input);
-                let scope =
-                    problem.spde.scope(horizon, &if is_terminal { horizon.into() } else { t.clone() }, &x);
+                let x = Expr::input(n);
+                let scope = problem.spde.scope(horizon, &horizon.into(), &x);
                 let function = Function {
                     outputs: [scope
                         .scalar(reduction)
                         .map_err(|source| Error::Term { part: "terminal", source })?],
-                    inputs: [t, x],
+                    inputs: [x],
                 };
                 let is_carried = is_terminal && !entries.is_empty();
                 // Formulas often repeat a reduction, and equal ones agree at any state.
-                let signature =
-                    (function.compile().at([&[horizon / 3.0], &probe])[0][0].to_bits(), is_carried);
+                let signature = (function.compile().at([&probe])[0][0].to_bits(), is_carried);
                 if !seen.contains(&signature) && reductions.len() < MAX_REDUCTIONS {
                     seen.push(signature);
                     reductions.push((function, is_carried));
@@ -86,9 +84,9 @@ impl Features {
         let left = (self.horizon - t).max(0.0);
         let heading = self.semigroup.at(left)?;
         let n = heading.rows();
-        let at_time = |(reduction, is_carried): &(Function<2>, bool)| {
+        let at_time = |(reduction, is_carried): &(Function<1>, bool)| {
             Function::new([n], |[x]| {
-                reduction.call([&t.into(), &if *is_carried { x.apply(&heading) } else { x.clone() }])
+                reduction.call([&if *is_carried { x.apply(&heading) } else { x.clone() }])
             })
         };
         let reductions = self.reductions.iter().map(at_time).collect();
@@ -100,19 +98,22 @@ impl Features {
 }
 
 impl Frame {
+    /// Each reduction of a state.
+    pub fn reductions_of(&self, x: &Expr) -> Vec<Expr> {
+        self.reductions.iter().map(|reduction| reduction.call([x])[0].clone()).collect()
+    }
+
     /// These features of a state. Every network reads all the reductions.
     pub fn read(&self, inputs: &[usize], x: &Expr) -> Expr {
         let derived = self.reductions.len();
         let entries = inputs.iter().enumerate().skip(derived).map(|(row, input)| (row, input - derived, 1.0));
         let choice =
             Operator::sparse(inputs.len(), x.width(), entries).expect("a network's inputs are features");
-        let reductions: Vec<_> =
-            self.reductions.iter().map(|reduction| reduction.call([x])[0].clone()).collect();
         let coordinates = x.apply(&self.to).apply(&choice);
         if derived == 0 {
             coordinates
         } else {
-            coordinates + Expr::concat(&reductions).embed(0, inputs.len())
+            coordinates + Expr::concat(&self.reductions_of(x)).embed(0, inputs.len())
         }
     }
 

@@ -27,8 +27,7 @@ impl Stage<'_> {
     ) -> Result<Option<(Node, f64)>> {
         let Self { context, engine, sizes, .. } = self;
         let (Function { inputs: [x, normals], outputs: [value] }, derived) = (label, frame.reductions.len());
-        let reductions: Vec<_> =
-            frame.reductions.iter().map(|reduction| reduction.call([x])[0].clone()).collect();
+        let reductions = frame.reductions_of(x);
         let tangents: Vec<_> =
             reductions.iter().map(|reduction| frame.gradient(&reduction.gradient(x))).collect();
         let joined = |parts: &[Expr]| if parts.is_empty() { 0.0.into() } else { Expr::concat(parts) };

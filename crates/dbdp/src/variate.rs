@@ -93,7 +93,7 @@ impl Landing {
         let at_shift =
             |value: Expr| Function { inputs: [xi.clone()], outputs: [value] }.call([shift])[0].clone();
         let slopes: Vec<_> =
-            later.frame.reductions.iter().map(|reduction| reduction.call([&end])[0].gradient(&xi)).collect();
+            later.frame.reductions_of(&end).iter().map(|reduction| reduction.gradient(&xi)).collect();
         Self {
             features: at_shift(later.frame.read(inputs, &end)),
             bends: slopes.iter().map(|slope| at_shift(slope.sum().gradient(&xi)).select(0..modes)).collect(),

@@ -136,11 +136,6 @@ impl Semigroup {
         Ok(self.flow(t)?.whole)
     }
 
-    /// Whether A turns states as well as damping them, as the wave and the shift do.
-    pub fn rotates(&self) -> bool {
-        self.groups.iter().any(|group| group.spectrum.is_none())
-    }
-
     /// The functions of hA, for h ≥ 0.
     pub fn flow(&self, h: f64) -> Result<Flow> {
         check_range("the time step", h, h >= 0.0, "at least 0")?;
