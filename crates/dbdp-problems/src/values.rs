@@ -138,13 +138,13 @@ impl Values<'_> {
         }
         let along_s = |points: &[f64]| self.scope().with(Variable::R, &r).values(&term, points);
         along_s(&[0.0]).blame(item)?;
-        let sampled = |points: &[f64]| {
+        let sampled = |points: &[f64], seconds: &[f64]| {
             // The term has a meaning at one point, and so at all of them.
             let Ok(column) = along_s(points) else { return DMatrix::zeros(0, 0) };
             let program = Function { inputs: [r.clone()], outputs: [column] }.compile();
-            let (mut scratch, mut matrix) = (Vec::new(), DMatrix::zeros(points.len(), points.len()));
+            let (mut scratch, mut matrix) = (Vec::new(), DMatrix::zeros(points.len(), seconds.len()));
             for (second, columns) in
-                points.chunks(LANES).zip(matrix.as_mut_slice().chunks_mut(LANES * points.len()))
+                seconds.chunks(LANES).zip(matrix.as_mut_slice().chunks_mut(LANES * points.len()))
             {
                 let mut row = [Row::<f64>::ZERO];
                 block::pack(second, &mut row);

@@ -5,6 +5,7 @@ use std::f64::consts::PI;
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
+use crate::dense::{Cholesky, product};
 use crate::wave::{FastTransform, Wave};
 use crate::{Error, Grid, MAX_MODES, Operator, Result, check_dense, even_points};
 
@@ -46,9 +47,6 @@ impl TryFrom<Unchecked> for Basis {
         Self::new(basis.family, basis.modes, basis.length)
     }
 }
-
-/// From this many modes on, a fast transform beats a matrix product.
-const FAST_FROM: usize = 200;
 
 impl Basis {
     /// The first `modes` members of a family on (0, `length`).
@@ -149,12 +147,25 @@ impl Basis {
         (0..self.modes).map(|n| n as f64).map(polynomial).collect()
     }
 
+    /// A fast transform to these points, if it beats the matrix.
+    fn transform(&self, points: &[f64], derivative: bool) -> Option<Operator> {
+        let mut waves = self.waves()?;
+        if derivative {
+            waves.iter_mut().for_each(|wave| *wave = wave.derivative(self.length));
+        }
+        let shares: Vec<_> = points.iter().map(|s| s / self.length).collect();
+        Some(Operator::fast(FastTransform::new(&waves, &shares, |_| 1.0)?, points.len(), self.modes))
+    }
+
     fn sampling(&self, points: &[f64], derivative: bool) -> Result<Operator> {
         self.needs_domain("a value at a point")?;
-        check_dense(points.len(), self.modes)?;
         if let Some(&point) = points.iter().find(|s| !(0.0..=self.length).contains(s)) {
             return Err(Error::Point { point, length: self.length });
         }
+        if let Some(fast) = self.transform(points, derivative) {
+            return Ok(fast);
+        }
+        check_dense(points.len(), self.modes)?;
         let rows: Vec<_> = points.iter().map(|&s| self.functions(s, derivative)).collect();
         Ok(Operator::from_fn(points.len(), self.modes, |j, k| rows[j][k]))
     }
@@ -172,15 +183,7 @@ impl Basis {
     /// The map from coefficients to the values of the function, or of its derivative, on a grid.
     /// Its adjoint, applied to values times the grid's weights, projects back.
     pub fn synthesis(&self, grid: &Grid, derivative: bool) -> Result<Operator> {
-        let points = grid.points().len();
-        match self.waves() {
-            Some(waves) if grid.is_midpoint() && self.modes >= FAST_FROM && self.bandwidth() < points => {
-                let waves =
-                    waves.iter().map(|wave| if derivative { wave.derivative(self.length) } else { *wave });
-                Ok(Operator::fast(FastTransform::new(waves.collect(), points)))
-            }
-            _ => self.sampling(grid.points(), derivative),
-        }
+        self.sampling(grid.points(), derivative)
     }
 
     /// A grid that integrates a product of `degree` functions of this basis to rounding error,
@@ -207,6 +210,14 @@ impl Basis {
 
     /// The grid's quadrature of `values` against each basis function, without storing a matrix.
     pub fn analyse(&self, grid: &Grid, values: &[f64]) -> Vec<f64> {
+        // Below this many modes, planning a transform costs more than it saves on one vector.
+        if self.modes > 128
+            && let Some(fast) = self.transform(grid.points(), false)
+            && let weighted = grid.weights().iter().zip(values).map(|(weight, value)| weight * value)
+            && let Ok(coefficients) = fast.adjoint().apply(&weighted.collect::<Vec<_>>())
+        {
+            return coefficients;
+        }
         let mut coefficients = vec![0.0; self.modes];
         for ((&s, weight), value) in grid.points().iter().zip(grid.weights()).zip(values) {
             if *value != 0.0 {
@@ -231,46 +242,53 @@ impl Basis {
         if count < 2 {
             return Err(Error::Points(count));
         }
-        let values = self.values_at(&even_points(self.length, count))?.to_matrix();
+        check_dense(count, self.modes)?;
         let weight =
             |j: usize| self.length / (count - 1) as f64 * if j == 0 || j == count - 1 { 0.5 } else { 1.0 };
-        if let Some(waves) = self.waves() {
+        if let Some(mut waves) = self.waves() {
             // The trapezoid rule is orthogonal below the grid's own frequency, and doubles a cosine at it.
-            let share = |wave: Wave| match wave.frequency.cmp(&(count - 1)) {
-                std::cmp::Ordering::Less => 1.0,
-                std::cmp::Ordering::Equal if !wave.is_sine => 0.5,
-                _ => 0.0,
-            };
-            return Ok(Operator::from_fn(self.modes, count, |k, j| {
-                share(waves[k]) * weight(j) * values[(j, k)]
-            }));
+            for wave in &mut waves {
+                wave.amplitude *= match wave.frequency.cmp(&(count - 1)) {
+                    std::cmp::Ordering::Less => 1.0,
+                    std::cmp::Ordering::Equal if !wave.is_sine => 0.5,
+                    _ => 0.0,
+                };
+            }
+            let points = even_points(1.0, count);
+            return Ok(match FastTransform::new(&waves, &points, weight) {
+                Some(transform) => Operator::fast(transform, count, self.modes).adjoint(),
+                None => Operator::from_fn(self.modes, count, |k, j| weight(j) * waves[k].at(points[j])),
+            });
         }
         // Least squares on even points is stable only up to a degree of order √count.
-        let kept = self.modes.min(count).min((3.0 * (count as f64).sqrt()) as usize);
-        let (q, r) = DMatrix::from_fn(count, kept, |j, k| weight(j).sqrt() * values[(j, k)]).qr().unpack();
-        let fit = r.solve_upper_triangular(&q.transpose()).ok_or(Error::Points(count))?;
-        Ok(Operator::from_fn(
-            self.modes,
-            count,
-            |k, j| if k < kept { fit[(k, j)] * weight(j).sqrt() } else { 0.0 },
-        ))
+        let kept = Self { modes: self.modes.min(count).min((3.0 * (count as f64).sqrt()) as usize), ..*self };
+        let points = even_points(self.length, count);
+        let values = points.iter().flat_map(|&s| kept.functions(s, false));
+        let mut values = DMatrix::from_iterator(kept.modes, count, values);
+        let unweighted = values.transpose();
+        values.column_iter_mut().enumerate().for_each(|(j, mut column)| column *= weight(j));
+        let gram = product(&values, &unweighted);
+        drop(unweighted);
+        let fit = Cholesky::new(gram).ok_or(Error::Points(count))?.solve(values);
+        Ok(Operator::dense(&fit.resize_vertically(self.modes, 0.0)))
     }
 
-    /// ⟨e_i, e_j′⟩, or ⟨e_i′, e_j′⟩ times −1, by quadrature.
-    fn weak_form(&self, second: bool) -> Result<Operator> {
-        let grid = self.gauss_grid(2, &[], 0);
-        let (test, mut slopes) =
-            (self.synthesis(&grid, second)?.to_matrix(), self.synthesis(&grid, true)?.to_matrix());
-        for (mut row, weight) in slopes.row_iter_mut().zip(grid.weights()) {
-            row *= if second { -weight } else { *weight };
-        }
-        Ok(Operator::dense(&(test.transpose() * slopes)))
+    /// A Galerkin matrix of Legendre polynomials, from the same for P_i and P_j on (0, 1).
+    fn normalised(&self, entry: impl Fn(usize, usize) -> f64) -> Result<Operator> {
+        check_dense(self.modes, self.modes)?;
+        Ok(Operator::from_fn(self.modes, self.modes, |i, j| {
+            (((2 * i + 1) * (2 * j + 1)) as f64).sqrt() * entry(i, j)
+        }))
     }
 
     /// The Galerkin matrix of ∂², with the boundary conditions of the family.
     pub fn laplacian(&self) -> Result<Operator> {
         self.needs_domain("the Laplacian")?;
-        let Some(waves) = self.waves() else { return self.weak_form(true) };
+        let Some(waves) = self.waves() else {
+            // −⟨e_i′, e_j′⟩. Even and odd polynomials stay exactly apart, which keeps the semigroup cheap.
+            let size = |degree: usize| -2.0 * (degree * (degree + 1)) as f64 / self.length.powi(2);
+            return self.normalised(|i, j| if (i + j) % 2 == 0 { size(i.min(j)) } else { 0.0 });
+        };
         Ok(Operator::diagonal(
             &waves.iter().map(|wave| -(PI * wave.frequency as f64 / self.length).powi(2)).collect::<Vec<_>>(),
         ))
@@ -279,8 +297,14 @@ impl Basis {
     /// The Galerkin matrix of ∂: the derivative, projected back on the basis.
     pub fn derivative(&self) -> Result<Operator> {
         self.needs_domain("the derivative")?;
-        if self.family != Family::Fourier {
-            return self.weak_form(false);
+        if self.family == Family::Legendre {
+            return self.normalised(|i, j| if i < j && (i + j) % 2 == 1 { 2.0 / self.length } else { 0.0 });
+        }
+        if let (Some(waves), Family::Sine | Family::Cosine) = (self.waves(), self.family) {
+            check_dense(self.modes, self.modes)?;
+            return Ok(Operator::from_fn(self.modes, self.modes, |i, j| {
+                self.length * waves[i].overlap(waves[j].derivative(self.length))
+            }));
         }
         let pairs = (2..self.modes).step_by(2).flat_map(|sine| {
             let rate = PI * sine as f64 / self.length;

@@ -1,10 +1,11 @@
 //! Trace-class covariance operators and the space V₀ = Q^½ V.
 
-use nalgebra::{DMatrix, SymmetricEigen};
+use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
+use crate::dense::symmetric_eigen;
 use crate::error::check_size;
-use crate::{Basis, Error, Family, Operator, Result, check_dense};
+use crate::{Basis, Error, Family, LANES, Operator, Result, check_dense};
 
 /// A covariance Q with eigenpairs (λ_k, f_k), as in Assumptions 2.1.
 ///
@@ -61,13 +62,11 @@ impl Covariance {
         if skew > 1e-6 * matrix.amax() {
             return refuse(format!("it differs from its transpose by {skew:.3e}"));
         }
-        let Some(eigen) = SymmetricEigen::try_new((matrix + matrix.transpose()) / 2.0, 1e-14, 1000 * n)
-        else {
+        let Some((values, vectors)) = symmetric_eigen(&((matrix + matrix.transpose()) / 2.0)) else {
             return refuse("its eigenvalues did not converge".into());
         };
-        let (values, vectors) = (&eigen.eigenvalues, &eigen.eigenvectors);
-        if values.min() < -1e-7 * values.amax() {
-            return refuse(format!("it has the negative eigenvalue {:.3e}", values.min()));
+        if values[0] < -1e-7 * values[n - 1].abs() {
+            return refuse(format!("it has the negative eigenvalue {:.3e}", values[0]));
         }
         let mut order: Vec<_> = (0..n).collect();
         order.sort_by(|&a, &b| values[b].total_cmp(&values[a]));
@@ -81,28 +80,38 @@ impl Covariance {
     /// The Karhunen-Loève expansion of the kernel q(s, r) on a basis.
     /// In the Euclidean basis the matrix is q(j, k), counted from 1.
     pub fn from_kernel(basis: &Basis, kernel: impl Fn(f64, f64) -> f64) -> Result<Self> {
-        Self::from_sampled_kernel(basis, |s| DMatrix::from_fn(s.len(), s.len(), |i, j| kernel(s[i], s[j])))
+        Self::from_sampled_kernel(basis, |s, r| DMatrix::from_fn(s.len(), r.len(), |i, j| kernel(s[i], r[j])))
     }
 
-    /// Like [`from_kernel`](Self::from_kernel), given the kernel at every pair of some points.
-    pub fn from_sampled_kernel(basis: &Basis, kernel: impl Fn(&[f64]) -> DMatrix<f64>) -> Result<Self> {
+    /// Like [`from_kernel`](Self::from_kernel), given the matrix q(s_i, r_j) for two lists of points.
+    pub fn from_sampled_kernel(
+        basis: &Basis,
+        kernel: impl Fn(&[f64], &[f64]) -> DMatrix<f64>,
+    ) -> Result<Self> {
         let n = basis.modes();
         if basis.family() == Family::Euclidean {
             check_dense(n, n)?;
-            return Self::from_matrix(&kernel(&(1..=n).map(|k| k as f64).collect::<Vec<_>>()));
+            let indices: Vec<_> = (1..=n).map(|k| k as f64).collect();
+            return Self::from_matrix(&kernel(&indices, &indices));
         }
         // Kernels often have a kink on the diagonal, where a product rule is only of second
         // order. Two grids and Richardson's step remove that term.
         let on_grid = |count: usize| -> Result<DMatrix<f64>> {
             check_dense(count, count)?;
             let grid = crate::Grid::gauss(&[0.0, basis.length()], |_| count);
-            let (values, w) = (kernel(grid.points()), grid.weights());
-            check_size("a row of the sampled kernel", values.ncols(), count)?;
-            check_size("a column of the sampled kernel", values.nrows(), count)?;
-            let functions = basis.synthesis(&grid, false)?.to_matrix();
-            Ok(functions.transpose()
-                * DMatrix::from_fn(count, count, |i, j| w[i] * w[j] * values[(i, j)])
-                * functions)
+            let analysis = basis.synthesis(&grid, false)?.adjoint();
+            let projected = |mut values: DMatrix<f64>| {
+                check_size("a column of the sampled kernel", values.nrows(), count)?;
+                values.iter_mut().zip(grid.weights().iter().cycle()).for_each(|(value, w)| *value *= w);
+                analysis.apply_batch(values.as_slice())
+            };
+            let mut along_s = Vec::new();
+            for r in grid.points().chunks(8 * LANES) {
+                let values = kernel(grid.points(), r);
+                check_size("a row of the sampled kernel", values.ncols(), r.len())?;
+                along_s.extend(projected(values)?);
+            }
+            Ok(DMatrix::from_vec(n, n, projected(DMatrix::from_row_slice(count, n, &along_s))?))
         };
         let count = 3 * basis.bandwidth() + 200;
         let ratio = ((2.0 * count as f64 + 0.5) / (count as f64 + 0.5)).powi(2);

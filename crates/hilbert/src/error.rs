@@ -51,7 +51,7 @@ pub enum Error {
     #[error("an even grid includes both ends, so it needs at least 2 points, not {0}")]
     Points(usize),
     /// A dense matrix would not fit in memory.
-    #[error("this needs a dense {0} × {1} matrix, above the limit of {max} entries; use fewer modes", max = crate::MAX_DENSE)]
+    #[error("this needs a dense {0} × {1} matrix, above the limit of {max} entries; use fewer modes or points", max = crate::MAX_DENSE)]
     TooDense(usize, usize),
 }
 

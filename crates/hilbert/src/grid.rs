@@ -10,18 +10,18 @@ use gauss_quad::GaussLegendre;
 pub struct Grid {
     points: Vec<f64>,
     weights: Vec<f64>,
-    is_midpoint: bool,
 }
 
 impl Grid {
-    /// The midpoint rule. It is exact for cos(πjs / length) with j < 2 × `count`, and has fast transforms.
+    /// The midpoint rule. It is exact for cos(πjs / length) with j < 2 × `count`.
     pub fn midpoint(length: f64, count: usize) -> Self {
         let step = length / count as f64;
-        Self {
-            points: (0..count).map(|j| (j as f64 + 0.5) * step).collect(),
-            weights: vec![step; count],
-            is_midpoint: true,
-        }
+        Self { points: (0..count).map(|j| (j as f64 + 0.5) * step).collect(), weights: vec![step; count] }
+    }
+
+    /// The next count of midpoints, at most a quarter larger, for which transforms are fastest.
+    pub fn fast_count(count: usize) -> usize {
+        count.next_multiple_of((count.next_power_of_two() / 8).max(2))
     }
 
     /// Fejér's rule on the midpoints. It is exact for sin(πjs / length) with j < `count`.
@@ -46,7 +46,7 @@ impl Grid {
                 weights.push(half * weight);
             }
         }
-        Self { points, weights, is_midpoint: false }
+        Self { points, weights }
     }
 
     /// The points.
@@ -62,10 +62,6 @@ impl Grid {
     /// The rule's value for the integral of `f`.
     pub fn integrate(&self, f: impl Fn(f64) -> f64) -> f64 {
         self.points.iter().zip(&self.weights).map(|(&s, weight)| weight * f(s)).sum()
-    }
-
-    pub(crate) fn is_midpoint(&self) -> bool {
-        self.is_midpoint
     }
 }
 

@@ -4,6 +4,9 @@
 //! agree: they are for the crates built on this one, which check their users' input first.
 #![allow(unsafe_code)]
 
+use std::cell::Cell;
+use std::marker::PhantomData;
+
 use crate::{LANES, Real, Row};
 
 #[doc(hidden)]
@@ -30,6 +33,60 @@ pub fn flat_mut<T: Real>(block: &mut [Row<T>]) -> &mut [T] {
     const { assert!(size_of::<Row<T>>() == LANES * size_of::<T>()) };
     // SAFETY: as in `flat`, and the borrow is exclusive.
     unsafe { std::slice::from_raw_parts_mut(block.as_mut_ptr().cast(), block.len() * LANES) }
+}
+
+/// Zeros for a result that may be large and is about to be filled.
+///
+/// On Linux it asks for huge pages, as NumPy does: faulting in small ones can cost more than the
+/// arithmetic that fills them.
+pub fn large_zeros<T: Real>(count: usize) -> Vec<T> {
+    let zeros = vec![T::ZERO; count];
+    #[cfg(target_os = "linux")]
+    {
+        const HUGE: usize = 2 << 20;
+        let bytes = zeros.as_ptr_range();
+        let (first, end) = (bytes.start.addr().next_multiple_of(HUGE), bytes.end.addr() / HUGE * HUGE);
+        if first < end {
+            // SAFETY: the range lies within `zeros`, and this advice changes none of its bytes.
+            unsafe {
+                libc::madvise(bytes.start.with_addr(first) as *mut _, end - first, libc::MADV_HUGEPAGE)
+            };
+        }
+    }
+    zeros
+}
+
+/// Rows to read, which may be the very ones that are being written.
+#[derive(Clone, Copy)]
+pub struct Source<'a, T> {
+    rows: *const [Row<T>],
+    borrow: PhantomData<&'a Row<T>>,
+}
+
+impl<'a, T: Real> Source<'a, T> {
+    /// Rows that stay as they are.
+    pub fn fixed(rows: &'a [Row<T>]) -> Self {
+        Self { rows, borrow: PhantomData }
+    }
+
+    /// Rows that may change.
+    pub fn changing(rows: &'a [Cell<Row<T>>]) -> Self {
+        Self { rows: std::ptr::from_ref(rows) as *const [Row<T>], borrow: PhantomData }
+    }
+
+    /// The number of rows.
+    pub fn width(self) -> usize {
+        self.rows.len()
+    }
+
+    /// A copy of row `i`, or of the last if there are no more.
+    #[inline(always)]
+    pub fn row(self, i: usize) -> Row<T> {
+        assert!(!self.rows.is_empty());
+        // SAFETY: the index is in bounds, the rows are borrowed for 'a, and a `Cell` has the layout of
+        // its content. No reference escapes, and no other thread can reach the cells.
+        unsafe { self.rows.cast::<Row<T>>().add(i.min(self.width() - 1)).read() }
+    }
 }
 
 /// A row-major matrix in a slice, or the transpose of one.

@@ -19,12 +19,14 @@
 //! # Ok::<(), hilbert::Error>(())
 //! ```
 //!
-//! [`block`] and [`kernel`] hold the vectorised layer that the other crates compute with.
+//! [`block`], [`kernel`] and [`dense`] hold the vectorised layer that the other crates compute with.
 
 mod basis;
 pub mod block;
 mod covariance;
+pub mod dense;
 mod error;
+mod fft;
 mod grid;
 pub mod kernel;
 mod operator;

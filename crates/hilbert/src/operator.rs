@@ -4,10 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use nalgebra::DMatrix;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use crate::dense::product;
 use crate::error::check_size;
-use crate::kernel::View;
+use crate::kernel::{View, large_zeros};
 use crate::wave::FastTransform;
 use crate::{Error, LANES, Real, Result, Row, block, vectorised};
 
@@ -78,7 +80,9 @@ impl Operator {
 
     /// The operator with this matrix.
     pub fn dense(matrix: &DMatrix<f64>) -> Self {
-        Self::from_fn(matrix.nrows(), matrix.ncols(), |i, j| matrix[(i, j)])
+        // The columns of a matrix are the rows of its adjoint.
+        let values = matrix.as_slice();
+        Self::from_fn(matrix.ncols(), matrix.nrows(), |j, i| values[j * matrix.nrows() + i]).adjoint()
     }
 
     /// The dense operator whose entry in row i and column j is `entry(i, j)`.
@@ -88,8 +92,7 @@ impl Operator {
         Self::new(Storage::Dense(values.iter().map(|&value| value as f32).collect(), values), rows, columns)
     }
 
-    pub(crate) fn fast(transform: FastTransform) -> Self {
-        let (rows, columns) = (transform.points, transform.waves.len());
+    pub(crate) fn fast(transform: FastTransform, rows: usize, columns: usize) -> Self {
         Self::new(Storage::Fast(transform), rows, columns)
     }
 
@@ -128,7 +131,7 @@ impl Operator {
         match &*self.storage {
             Storage::Sparse(entries) => 4 * entries[0].len(),
             Storage::Dense(single, _) => single.len(),
-            Storage::Fast(transform) => 200 * transform.points,
+            Storage::Fast(transform) => transform.cost,
         }
     }
 
@@ -158,7 +161,14 @@ impl Operator {
         let matrix = match &*self.storage {
             Storage::Dense(_, values) => DMatrix::from_row_slice(rows, columns, values),
             Storage::Fast(fast) => {
-                DMatrix::from_fn(rows, columns, |i, k| fast.waves[k].at((i as f64 + 0.5) / rows as f64))
+                let mut matrix = DMatrix::zeros(rows, columns);
+                let mut images = block::zeros::<f64>(rows);
+                for (index, part) in matrix.as_mut_slice().chunks_mut(LANES * rows).enumerate() {
+                    let unit = |k| Row::from_fn(|lane| f64::from(k == LANES * index + lane));
+                    fast.apply(false, &(0..columns).map(unit).collect::<Vec<_>>(), &mut images);
+                    block::unpack(&images, part);
+                }
+                matrix
             }
             Storage::Sparse([entries, _]) => {
                 let mut matrix = DMatrix::zeros(rows, columns);
@@ -183,18 +193,21 @@ impl Operator {
         Ok(out)
     }
 
-    /// The images of many vectors that lie end to end.
+    /// The images of many vectors that lie end to end, on all threads.
     pub fn apply_batch(&self, vectors: &[f64]) -> Result<Vec<f64>> {
         let (rows, columns) = (self.rows(), self.columns());
         let count = vectors.len() / columns.max(1);
         check_size("the batch", vectors.len(), count * columns)?;
-        let mut images = vec![0.0; count * rows];
-        let (mut x, mut out) = (block::zeros::<f64>(columns), block::zeros(rows));
-        for (from, to) in vectors.chunks(LANES * columns.max(1)).zip(images.chunks_mut(LANES * rows.max(1))) {
-            block::pack(from, &mut x);
-            self.apply_block(&x, &mut out);
-            block::unpack(&out, to);
-        }
+        let mut images = large_zeros(count * rows);
+        let jobs = vectors.par_chunks(LANES * columns.max(1)).zip(images.par_chunks_mut(LANES * rows.max(1)));
+        jobs.with_min_len(4).for_each_init(
+            || (block::zeros::<f64>(columns), block::zeros(rows)),
+            |(x, out), (from, to)| {
+                block::pack(from, x);
+                self.apply_block(x, out);
+                block::unpack(out, to);
+            },
+        );
         Ok(images)
     }
 
@@ -202,6 +215,7 @@ impl Operator {
     ///
     /// # Panics
     /// If `x` does not have [`columns`](Self::columns) rows or `out` [`rows`](Self::rows).
+    #[inline(never)]
     pub fn apply_block<T: Real>(&self, x: &[Row<T>], out: &mut [Row<T>]) {
         assert_eq!((out.len(), x.len()), (self.rows(), self.columns()));
         match &*self.storage {
@@ -222,7 +236,7 @@ impl Operator {
     pub fn compose(&self, inner: &Self) -> Result<Self> {
         check_size("the inner operator's range", inner.rows(), self.columns())?;
         let (Storage::Sparse(left), Storage::Sparse(right)) = (&*self.storage, &*inner.storage) else {
-            return Ok(Self::dense(&(self.to_matrix() * inner.to_matrix())));
+            return Ok(Self::dense(&product(&self.to_matrix(), &inner.to_matrix())));
         };
         let right = &right[usize::from(inner.transposed)];
         let entries = left[usize::from(self.transposed)].iter().flat_map(|&(i, k, a)| {
@@ -230,6 +244,15 @@ impl Operator {
             row.iter().take_while(move |entry| entry.0 == k).map(move |&(_, j, b)| (i, j, a * b))
         });
         Ok(Self::from_entries(self.rows(), inner.columns(), entries.collect()))
+    }
+
+    /// Whether both are sparse, and this one reads only coordinates beyond all that `inner` writes.
+    pub fn annuls(&self, inner: &Self) -> bool {
+        let (Storage::Sparse(left), Storage::Sparse(right)) = (&*self.storage, &*inner.storage) else {
+            return false;
+        };
+        let (read, written) = (&left[usize::from(!self.transposed)], &right[usize::from(inner.transposed)]);
+        read.first().zip(written.last()).is_none_or(|(read, written)| read.0 > written.0)
     }
 
     /// The trace.

@@ -1,30 +1,14 @@
 //! The two number types, with elementary functions that vectorise.
 
 use std::f32::consts::{FRAC_1_PI, FRAC_1_SQRT_2, LN_2, LOG2_E};
-use std::fmt::Debug;
-use std::ops::{Add, AddAssign, Div, Mul, MulAssign, Neg, Sub, SubAssign};
+
+use fearless_simd::SimdFloatElement;
 
 /// `f32` or `f64`.
 ///
 /// In `f64` the functions are the standard library's. In `f32` they are branch-free polynomials,
 /// good to a few units in the last place, so that loops over them vectorise.
-pub trait Real:
-    Copy
-    + Debug
-    + Default
-    + PartialOrd
-    + Send
-    + Sync
-    + Add<Output = Self>
-    + Sub<Output = Self>
-    + Mul<Output = Self>
-    + Div<Output = Self>
-    + Neg<Output = Self>
-    + AddAssign
-    + SubAssign
-    + MulAssign
-    + 'static
-{
+pub trait Real: SimdFloatElement + Send + Sync + 'static {
     /// 0.
     const ZERO: Self;
     /// 1.

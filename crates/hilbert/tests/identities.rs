@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 
 use hilbert::nalgebra::DMatrix;
-use hilbert::{Basis, Covariance, Error, Family, Grid, Operator, Space, even_points};
+use hilbert::{Basis, Covariance, Error, Family, Grid, Operator, Space, block, even_points};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -95,20 +95,56 @@ proptest! {
 }
 
 #[test]
-fn fast_transforms_equal_their_matrices() {
-    for family in [Family::Sine, Family::Cosine, Family::Fourier] {
-        let (basis, grid) = (Basis::new(family, 256, 2.0).unwrap(), Grid::midpoint(2.0, 384));
-        for derivative in [false, true] {
-            let fast = basis.synthesis(&grid, derivative).unwrap();
-            let plain =
-                if derivative { basis.slopes_at(grid.points()) } else { basis.values_at(grid.points()) }
-                    .unwrap();
-            assert!(fast.cost() < plain.cost());
+fn fast_transforms_sum_their_waves() {
+    // Every radix, a count with a large prime factor, an odd count, aliased waves, and uneven points.
+    let grids = [64, 96, 160, 224, 420, 1024, 2 * 499, 945].map(|count| Grid::midpoint(2.0, count));
+    for grid in grids.iter().chain([&Grid::gauss(&[0.0, 0.7, 2.0], |_| 400)]) {
+        for (family, derivative) in
+            [Family::Sine, Family::Cosine, Family::Fourier].into_iter().flat_map(|f| [(f, false), (f, true)])
+        {
+            let fast = Basis::new(family, 150, 2.0).unwrap().synthesis(grid, derivative).unwrap();
+            let plain = Operator::from_fn(grid.points().len(), 150, |j, k| {
+                let (rate, phase) = match family {
+                    Family::Sine => (PI / 2.0 * (k + 1) as f64, -PI / 2.0),
+                    Family::Cosine => (PI / 2.0 * k as f64, 0.0),
+                    _ => (PI * k.div_ceil(2) as f64, if k > 0 && k % 2 == 0 { -PI / 2.0 } else { 0.0 }),
+                };
+                let (angle, size) =
+                    (rate * grid.points()[j] + phase, if rate == 0.0 { 0.5f64.sqrt() } else { 1.0 });
+                size * if derivative { -rate * angle.sin() } else { angle.cos() }
+            });
+            assert!(2 * fast.cost() < plain.cost());
+            assert!((fast.to_matrix() - plain.to_matrix()).amax() < 1e-12 * plain.to_matrix().amax());
             for (fast, plain) in [(fast.adjoint(), plain.adjoint()), (fast, plain)] {
-                let x: Vec<_> = (0..70 * fast.columns()).map(|k| (k as f64).sin()).collect();
-                assert!(gap(&fast.apply_batch(&x).unwrap(), &plain.apply_batch(&x).unwrap()) < 1e-6);
+                let x: Vec<_> = (0..fast.columns()).map(|k| ((k * k) as f64).sin()).collect();
+                let (truth, mut single) = (plain.apply(&x).unwrap(), block::zeros::<f32>(fast.rows()));
+                fast.apply_block(&block::repeated(&x), &mut single);
+                let size = dot(&truth, &truth).sqrt();
+                assert!(gap(&fast.apply(&x).unwrap(), &truth) < 1e-12 * size);
+                assert!(gap(&block::lane(&single, 63), &truth) < 1e-6 * size);
             }
         }
+    }
+}
+
+#[test]
+fn many_modes_are_projected_exactly() {
+    let x = Basis::sine(3000).unwrap().project(|s| s * (1.0 - s));
+    let truth = (1..=3000).map(|k| f64::from(k % 2) * 32f64.sqrt() / (PI * f64::from(k)).powi(3));
+    assert!(gap(&x, &truth.collect::<Vec<_>>()) < 1e-12);
+}
+
+#[test]
+fn blocks_hold_one_vector_in_each_lane() {
+    for (width, count) in [(1, 64), (5, 3), (16, 64), (37, 21), (100, 63), (40, 1)] {
+        let vectors: Vec<_> = (0..width * count).map(|i| i as f64).collect();
+        let (mut rows, mut back) = (block::zeros::<f32>(width), vec![0.0; width * count]);
+        block::pack(&vectors, &mut rows);
+        for lane in 0..64 {
+            assert_eq!(block::lane(&rows, lane), vectors[lane.min(count - 1) * width..][..width]);
+        }
+        block::unpack(&rows, &mut back);
+        assert_eq!(back, vectors);
     }
 }
 
@@ -137,6 +173,18 @@ fn derivatives_are_projected_slopes() {
         let slope =
             basis.derivative().unwrap().apply(&basis.project(|s| (4.0 * PI * s + 1.0).sin())).unwrap();
         assert!(gap(&slope, &basis.project(|s| 4.0 * PI * (4.0 * PI * s + 1.0).cos())) < 1e-6);
+    }
+}
+
+#[test]
+fn galerkin_matrices_are_their_integrals() {
+    for family in [Family::Sine, Family::Cosine, Family::Legendre] {
+        let basis = Basis::new(family, 11, 3.0).unwrap();
+        let grid = basis.gauss_grid(2, &[], 0);
+        let [values, slopes] = [false, true].map(|slope| basis.synthesis(&grid, slope).unwrap().to_matrix());
+        let weighted = Operator::diagonal(grid.weights()).to_matrix() * &slopes;
+        assert!((basis.derivative().unwrap().to_matrix() - values.transpose() * &weighted).amax() < 1e-10);
+        assert!((basis.laplacian().unwrap().to_matrix() + slopes.transpose() * &weighted).amax() < 1e-9);
     }
 }
 

@@ -1,6 +1,6 @@
 //! An SPDE as graphs on coefficients: its Galerkin projection.
 
-use hilbert::{Covariance, Operator};
+use hilbert::{Covariance, LANES, Operator, Row};
 use hilbert_expr::{Expr, Function, Scope, Term, Variable};
 
 use crate::error::{check_range, check_size};
@@ -62,18 +62,20 @@ impl Spde {
             jumps = Some((stated.rate, size));
         }
         let (drift, semigroup) = (Function { outputs: [drift], inputs: [t, x] }, Semigroup::new(&generator)?);
-        let split = split(&generator, &drift)?.unwrap_or_else(|| (semigroup.clone(), drift.clone()));
+        // A drift that differentiates grows stiffer with every mode, and is worth a larger dense semigroup.
+        let most = if self.drift.uses(&[Variable::Dx]) { 512 } else { 128 };
+        let split = split(&generator, &drift, most)?.unwrap_or_else(|| (semigroup.clone(), drift.clone()));
         Ok(Model { generator, semigroup, drift, diffusion, jumps, split })
     }
 }
 
-/// Moves the linear part of an affine drift into the generator, where that is cheap.
-fn split(generator: &Operator, drift: &Function<2>) -> Result<Option<(Semigroup, Function<2>)>> {
+/// Moves the linear part of an affine drift into the generator, if it is diagonal or has at `most` so many rows.
+fn split(generator: &Operator, drift: &Function<2>, most: usize) -> Result<Option<(Semigroup, Function<2>)>> {
     let ([t, x], [f]) = (&drift.inputs, &drift.outputs);
     let (n, cotangent) = (x.width(), Expr::input(x.width()));
     let adjoint = f.pull_back(&cotangent, x);
     let is_diagonal = f.is_pointwise_in(x);
-    if adjoint.is_zero() || adjoint.depends_on(x) || adjoint.depends_on(t) || !(is_diagonal || n <= 128) {
+    if adjoint.is_zero() || adjoint.depends_on(x) || adjoint.depends_on(t) || !(is_diagonal || n <= most) {
         return Ok(None);
     }
     let adjoint = Function { inputs: [cotangent], outputs: [adjoint] }.compile();
@@ -81,9 +83,12 @@ fn split(generator: &Operator, drift: &Function<2>) -> Result<Option<(Semigroup,
     if is_diagonal {
         entries.extend(adjoint.at([&vec![1.0; n]])[0].iter().enumerate().map(|(k, &a)| (k, k, a)));
     } else {
-        for i in 0..n {
-            let [row] = adjoint.at([&(0..n).map(|j| f64::from(j == i)).collect::<Vec<_>>()]);
-            entries.extend(row.into_iter().enumerate().map(|(j, a)| (i, j, a)));
+        let mut scratch = Vec::new();
+        for first in (0..n).step_by(LANES) {
+            let units: Vec<_> = (0..n).map(|i| Row::from_fn(|lane| f64::from(i == first + lane))).collect();
+            for (j, column) in adjoint.run([&units], &mut scratch)[0].iter().enumerate() {
+                entries.extend((first..n).zip(column.0).map(|(i, a)| (i, j, a)));
+            }
         }
     }
     let rest = Function { outputs: drift.call([t, &Expr::zeros(n)]), inputs: drift.inputs.clone() };

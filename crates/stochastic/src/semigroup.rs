@@ -1,8 +1,10 @@
 //! The semigroup S(t) = exp(tA), and the other functions of A that exponential steppers need.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use hilbert::nalgebra::{DMatrix, DVector, SymmetricEigen};
+use hilbert::dense::{Spectrum, product};
+use hilbert::nalgebra::{Complex, DMatrix};
 use hilbert::{Entry, Operator, check_dense};
 
 use crate::Result;
@@ -15,15 +17,23 @@ pub struct Semigroup {
     dimension: usize,
     /// Each mode that no other is coupled to, with its eigenvalue.
     lone: Vec<(usize, f64)>,
-    groups: Vec<Group>,
+    groups: Arc<[Group]>,
+    /// Functions of hA, by h and by their place in a flow. A solve asks for each again and again.
+    known: Arc<Mutex<Known>>,
 }
+
+type Known = BTreeMap<(u64, usize), Operator>;
+
+/// The entries of known functions past which those that nobody holds are forgotten.
+const REMEMBERED: usize = 1 << 22;
 
 #[derive(Clone, Debug)]
 struct Group {
     modes: Vec<usize>,
     matrix: DMatrix<f64>,
-    /// The eigenvalues and eigenvectors of a symmetric matrix.
-    spectrum: Option<(DVector<f64>, DMatrix<f64>)>,
+    is_symmetric: bool,
+    /// Without it, each function of the matrix takes dozens of products.
+    spectrum: Option<Spectrum>,
 }
 
 /// The functions of hA that one step of length h uses.
@@ -42,13 +52,19 @@ pub struct Flow {
     pub filter: Operator,
 }
 
-/// The five functions of [`Flow`], of one number.
-fn functions(z: f64) -> [f64; 5] {
-    let phi_1 = |z: f64| if z == 0.0 { 1.0 } else { z.exp_m1() / z };
-    let phi_2 = if z.abs() < 1e-4 { 0.5 + z / 6.0 } else { (phi_1(z) - 1.0) / z };
+/// The five functions of [`Flow`], of one number. The last is that for a symmetric generator.
+fn functions(z: Complex<f64>) -> [Complex<f64>; 5] {
     // Entries this small would only make subnormal numbers, which are slow.
-    let exp = |z: f64| if z < -40.0 { 0.0 } else { z.exp() };
-    [exp(z), exp(z / 2.0), phi_1(z), phi_2, phi_1(2.0 * z).sqrt()]
+    let exp = |z: Complex<f64>| if z.re < -40.0 { 0.0.into() } else { z.exp() };
+    let whole = exp(z);
+    let (phi_1, phi_2) = if z.norm_sqr() < 0.01 {
+        let phi_2 = (3..=11).rev().fold(Complex::from(1.0), |tail, j| 1.0 + z * tail / f64::from(j)) / 2.0;
+        (1.0 + z * phi_2, phi_2)
+    } else {
+        let phi_1 = (whole - 1.0) * z.finv();
+        (phi_1, (phi_1 - 1.0) * z.finv())
+    };
+    [whole, exp(z / 2.0), phi_1, phi_2, (phi_1 * (whole + 1.0) / 2.0).re.sqrt().into()]
 }
 
 /// The number of times to halve a matrix so that a short Taylor series is exact to rounding.
@@ -57,25 +73,48 @@ fn halvings(z: &DMatrix<f64>) -> i32 {
 }
 
 impl Group {
-    fn functions(&self, h: f64) -> [DMatrix<f64>; 5] {
-        if let Some((values, vectors)) = &self.spectrum {
-            return std::array::from_fn(|f| {
-                vectors * DMatrix::from_diagonal(&values.map(|a| functions(a * h)[f])) * vectors.transpose()
-            });
-        }
+    fn new(modes: Vec<usize>, matrix: DMatrix<f64>) -> Self {
+        let is_symmetric = (&matrix - matrix.transpose()).amax() <= 1e-12 * matrix.amax();
+        let spectrum = match modes.len() {
+            _ if is_symmetric => Spectrum::symmetric(&matrix),
+            ..=8 => None,
+            _ => Spectrum::general(&matrix),
+        };
+        Self { modes, matrix, is_symmetric, spectrum }
+    }
+
+    /// The first `N` of the functions of [`Flow`].
+    fn functions<const N: usize>(&self, h: f64) -> [DMatrix<f64>; N] {
+        let Some(spectrum) = &self.spectrum else { return self.by_doubling(h) };
+        std::array::from_fn(|f| {
+            let f = if f == 4 && !self.is_symmetric { 1 } else { f };
+            spectrum.function(|a| functions(a * h)[f])
+        })
+    }
+
+    /// The same, from a Taylor series over a short time, doubled again and again.
+    fn by_doubling<const N: usize>(&self, h: f64) -> [DMatrix<f64>; N] {
         let (one, count) =
             (DMatrix::<f64>::identity(self.modes.len(), self.modes.len()), halvings(&(&self.matrix * h)));
+        // Powers of a banded or stiff matrix are full of numbers whose products would be subnormal.
+        let times = |a: &DMatrix<f64>, b: &DMatrix<f64>| {
+            if a.len() <= 64 { a * b } else { product(a, b).map(|x| if x.abs() < 1e-100 { 0.0 } else { x }) }
+        };
         let z = &self.matrix * (h / 2f64.powi(count));
-        let mut phi_2 = (3..=11).rev().fold(one.clone(), |tail, j| &one + &z * tail / f64::from(j)) / 2.0;
-        let mut phi_1 = &one + &z * &phi_2;
-        let (mut whole, mut half) = (&one + &z * &phi_1, one.clone());
+        let mut phi_2 =
+            (3..=11).rev().fold(one.clone(), |tail, j| &one + times(&z, &tail) / f64::from(j)) / 2.0;
+        let mut phi_1 = &one + times(&z, &phi_2);
+        let (mut whole, mut half) = (&one + times(&z, &phi_1), one.clone());
         for _ in 0..count {
-            let lifted = &whole + &one;
-            phi_2 = (&lifted * phi_2 + &phi_1) / 4.0;
-            phi_1 = lifted * phi_1 / 2.0;
-            (whole, half) = (&whole * &whole, whole);
+            if N > 2 {
+                let lifted = &whole + &one;
+                phi_2 = (times(&lifted, &phi_2) + &phi_1) / 4.0;
+                phi_1 = times(&lifted, &phi_1) / 2.0;
+            }
+            (whole, half) = (times(&whole, &whole), whole);
         }
-        [whole, half.clone(), phi_1, phi_2, half]
+        let mut all = [whole, half.clone(), phi_1, phi_2, half].into_iter();
+        std::array::from_fn(|_| all.next().expect("a flow has five functions"))
     }
 }
 
@@ -114,49 +153,61 @@ impl Semigroup {
 
         let (mut lone, mut groups) = (Vec::new(), Vec::new());
         for (modes, matrix) in sets.into_iter().zip(matrices) {
-            if let [mode] = modes[..] {
-                lone.push((mode, matrix[0]));
-                continue;
+            match modes[..] {
+                [mode] => lone.push((mode, matrix[0])),
+                _ => groups.push(Group::new(modes, matrix)),
             }
-            let is_symmetric = (&matrix - matrix.transpose()).amax() <= 1e-12 * matrix.amax();
-            let eigen = is_symmetric
-                .then(|| SymmetricEigen::try_new(matrix.clone(), 1e-15, 1000 * modes.len()))
-                .flatten();
-            groups.push(Group {
-                modes,
-                matrix,
-                spectrum: eigen.map(|eigen| (eigen.eigenvalues, eigen.eigenvectors)),
-            });
         }
-        Ok(Self { dimension, lone, groups })
+        Ok(Self { dimension, lone, groups: groups.into(), known: Arc::default() })
     }
 
     /// S(t), for t ≥ 0.
     pub fn at(&self, t: f64) -> Result<Operator> {
-        Ok(self.flow(t)?.whole)
+        self.functions(t).map(|[whole]| whole)
     }
 
     /// The functions of hA, for h ≥ 0.
     pub fn flow(&self, h: f64) -> Result<Flow> {
+        let [whole, half, phi_1, phi_2, filter] = self.functions(h)?;
+        Ok(Flow { whole, half, phi_1, phi_2, filter })
+    }
+
+    /// The first `N` of the functions of [`Flow`].
+    fn functions<const N: usize>(&self, h: f64) -> Result<[Operator; N]> {
         check_range("the time step", h, h >= 0.0, "at least 0")?;
-        let mut lists: [Vec<Entry>; 5] = Default::default();
-        for &(mode, a) in &self.lone {
-            lists.iter_mut().zip(functions(a * h)).for_each(|(list, value)| list.push((mode, mode, value)));
-        }
-        for group in &self.groups {
-            for (list, matrix) in lists.iter_mut().zip(group.functions(h)) {
-                let pairs = group.modes.iter().flat_map(|&j| group.modes.iter().map(move |&i| (i, j)));
-                list.extend(pairs.zip(matrix.iter()).map(|((i, j), &a)| (i, j, a)));
+        let (key, known) =
+            (|f| (h.to_bits(), f), || self.known.lock().unwrap_or_else(PoisonError::into_inner));
+        let found: Vec<_> = known().range(key(0)..key(N)).map(|(_, operator)| operator.clone()).collect();
+        Ok(found.try_into().unwrap_or_else(|_| {
+            let (new, mut known) = (self.computed::<N>(h), known());
+            if known.len() * new[0].cost().max(1000) > REMEMBERED {
+                known.retain(|_, operator| operator.is_shared());
             }
-        }
-        let [whole, half, phi_1, phi_2, filter] = lists.map(|list| {
-            let is_dense = self.dimension > 8
-                && list.len() > self.dimension * self.dimension / 8
-                && !self.groups.is_empty();
-            Operator::sparse(self.dimension, self.dimension, list)
-                .map(|sparse| if is_dense { Operator::dense(&sparse.to_matrix()) } else { sparse })
-        });
-        Ok(Flow { whole: whole?, half: half?, phi_1: phi_1?, phi_2: phi_2?, filter: filter? })
+            // One that is in use stands, so that graphs see its uses to be equal whatever threads do.
+            std::array::from_fn(|f| known.entry(key(f)).or_insert_with(|| new[f].clone()).clone())
+        }))
+    }
+
+    fn computed<const N: usize>(&self, h: f64) -> [Operator; N] {
+        let lone: Vec<_> = self.lone.iter().map(|&(mode, a)| (mode, functions((a * h).into()))).collect();
+        let groups: Vec<_> =
+            self.groups.iter().map(|group| (&group.modes, group.functions::<N>(h))).collect();
+        let (n, coupled) =
+            (self.dimension, self.groups.iter().map(|group| group.matrix.len()).sum::<usize>());
+        std::array::from_fn(|f| {
+            let blocks = groups.iter().flat_map(|(modes, matrices)| {
+                let columns = modes.iter().zip(matrices[f].as_slice().chunks(modes.len()));
+                columns.flat_map(|(&j, column)| modes.iter().zip(column).map(move |(&i, &a)| (i, j, a)))
+            });
+            let entries = lone.iter().map(|(mode, values)| (*mode, *mode, values[f].re)).chain(blocks);
+            if n > 8 && coupled > n * n / 8 {
+                let mut matrix = DMatrix::zeros(n, n);
+                entries.for_each(|(i, j, a)| matrix[(i, j)] = a);
+                Operator::dense(&matrix)
+            } else {
+                Operator::sparse(n, n, entries).expect("the entries are of the generator's modes")
+            }
+        })
     }
 
     /// ∫ S(r) C S(r)* dr over (0, h): the covariance that noise of covariance C builds up.
@@ -164,12 +215,12 @@ impl Semigroup {
         let a = generator.to_matrix();
         let count = halvings(&(&a * h));
         let mut span = h / 2f64.powi(count);
-        let lyapunov = |m: &DMatrix<f64>| &a * m + m * a.transpose();
+        let lyapunov = |m: &DMatrix<f64>| product(&a, m) + product(m, &a.transpose());
         let mut total =
             (2..=12).rev().fold(c.clone(), |tail, j| c + lyapunov(&tail) * (span / f64::from(j))) * span;
         for _ in 0..count {
             let s = self.at(span)?.to_matrix();
-            total += &s * &total * s.transpose();
+            total += product(&product(&s, &total), &s.transpose());
             span *= 2.0;
         }
         Ok(total)
@@ -186,7 +237,7 @@ impl Semigroup {
             }
         };
         let coupled = self.groups.iter().flat_map(|group| match &group.spectrum {
-            Some((values, _)) => values.iter().map(|&a| limit(a, 0.0)).collect(),
+            Some(spectrum) => spectrum.values().iter().map(|a| limit(a.re, a.im)).collect(),
             None => match group.matrix.clone().try_schur(1e-12, 1000 * group.modes.len()) {
                 Some(schur) => schur.complex_eigenvalues().iter().map(|a| limit(a.re, a.im)).collect(),
                 None => vec![limit(0.0, group.matrix.norm())],

@@ -1,6 +1,6 @@
 //! Paths of an SPDE on an even time grid.
 
-use hilbert::kernel::flat;
+use hilbert::kernel::{flat, large_zeros};
 use hilbert::{LANES, Real, Row, block, vectorised};
 use rayon::prelude::*;
 
@@ -104,7 +104,7 @@ impl Paths {
         let dimension = self.simulation.start.mean.len();
         let numbers = count as f64 * dimension as f64;
         check_range("paths × modes", numbers, numbers <= 2e9, "at most 2e9; draw the paths block by block")?;
-        let mut ends = vec![0.0; count * dimension];
+        let mut ends = large_zeros(count * dimension);
         ends.par_chunks_mut(LANES * dimension).enumerate().try_for_each(|(index, ends)| {
             self.block::<f32>(index, |step, x| {
                 if step == self.steps() {

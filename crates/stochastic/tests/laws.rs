@@ -146,9 +146,13 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 32, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Default::default() })]
 
     #[test]
-    fn the_semigroup_law_holds(entries in prop::collection::vec(-3.0..3.0, 25), kind in 0..5usize, s in 0.0..0.5, t in 0.0..0.5) {
+    fn the_semigroup_law_holds(entries in prop::collection::vec(-3.0..3.0, 144), kind in 0..8usize, s in 0.0..0.5, t in 0.0..0.5) {
         let (generator, basis) = [
-            (Generator::Matrix(Operator::dense(&DMatrix::from_vec(5, 5, entries))), Basis::euclidean(5)),
+            (Generator::Matrix(Operator::dense(&DMatrix::from_column_slice(5, 5, &entries[..25]))), Basis::euclidean(5)),
+            // Large enough to be diagonalised; the second cannot be, and the third is not normal.
+            (Generator::Matrix(Operator::dense(&DMatrix::from_vec(12, 12, entries))), Basis::euclidean(12)),
+            (Generator::Matrix(Operator::from_fn(12, 12, |i, j| f64::from(j == i + 1) - f64::from(j == i))), Basis::euclidean(12)),
+            (Generator::Wave { speed: 0.1 }, Basis::legendre(13)),
             (Generator::Heat { diffusivity: 0.1 }, Basis::legendre(6)),
             (Generator::Heat { diffusivity: 0.1 }, Basis::sine(6)),
             (Generator::Wave { speed: 2.0 }, Basis::cosine(4)),

@@ -84,7 +84,10 @@ pub fn sums<const N: usize>(team: Team, chunks: &[[&Batch; N]], rows: usize) -> 
 pub fn pass(team: Team, pass: &Pass, blocks: usize, samples: &[[Batch; 4]]) -> Vec<f64> {
     let coarsest = coarsest_grain(blocks);
     // A sketch's sums are long, so each leaf should have several of its blocks.
-    let of_sketch = |sketch: &Sketch| ((pass.inputs / 8).max(GRAIN) * blocks / sketch.blocks).min(coarsest);
+    let of_sketch = |sketch: &Sketch| {
+        let read = (pass.inputs / 8).max((pass.curvature_sizes(sketch)[0] / 24).min(16)).max(GRAIN);
+        (read * blocks / sketch.blocks).min(coarsest)
+    };
     let first = team.share(blocks, coarsest).start;
     let leaf = |range: Range<usize>| {
         pass.on(range.filter(|own| reads(pass, first + own, blocks)).map(|own| {

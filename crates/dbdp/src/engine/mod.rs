@@ -147,7 +147,10 @@ impl Engine {
     /// [`training_chunks`](Self::training_chunks) of this many blocks.
     pub fn pass(&self, pass: &Pass, blocks: usize, samples: &[[Batch; 4]]) -> Vec<f64> {
         match &self.tensors {
-            Some(tensors) => tensors.pass(pass, blocks, samples),
+            Some(tensors) => match (tensors.pass(pass, blocks, samples), &pass.sketch) {
+                (sums, Some(sketch)) => pass.triangles(sketch, &sums),
+                (sums, None) => sums,
+            },
             None => blocks::pass(self.team, pass, blocks, samples),
         }
     }

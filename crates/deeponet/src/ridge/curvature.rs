@@ -4,7 +4,7 @@
 //! Over the lanes of a block those directions are orthogonal, so the rows' Gram matrix is the
 //! curvature on average.
 
-use hilbert::kernel::View;
+use hilbert::dense::add_gram;
 use hilbert::{Block, LANES, Real, Row, vectorised};
 
 use super::kernel::{Pass, Samples, inner_product, with_scratch};
@@ -52,6 +52,20 @@ impl Pass {
         [(2 + self.width) * sketch.leading.len() - 1 + self.width, 1 + self.width, self.inputs]
     }
 
+    /// The result of a pass for the curvature, from its three sums end to end: of each column-major
+    /// matrix only the lower triangle, which halves what threads and ranks must add.
+    pub fn triangles(&self, sketch: &Sketch, sums: &[impl Real]) -> Vec<f64> {
+        let [size, shared, _] = self.curvature_sizes(sketch);
+        let (gram, rest) = sums.split_at(size * size);
+        let (shared_gram, squares) = rest.split_at(shared * shared);
+        let columns = gram.chunks(size).enumerate().chain(shared_gram.chunks(shared).enumerate());
+        let mut kept = Vec::with_capacity((sums.len() + size + shared + squares.len()) / 2);
+        for part in columns.map(|(j, column)| &column[j..]).chain([squares]) {
+            kept.extend(part.iter().map(|sum| sum.wide()));
+        }
+        kept
+    }
+
     /// The places in θ of l, q and w for each leading input, and then of c, b and a.
     pub fn leading_parameters(&self, sketch: &Sketch) -> Vec<usize> {
         let (d, first) = (self.inputs, self.outputs());
@@ -84,7 +98,6 @@ impl Pass {
         let mut sums = vec![0.0; size * size + shared * shared + d];
         let (gram, rest) = sums.split_at_mut(size * size);
         let (shared_gram, squares) = rest.split_at_mut(shared * shared);
-        let add = |rows: &[Row], sum: &mut [f32]| View::of(rows).add_times(View::of(rows).t(), sum);
         with_scratch([size, w, shared, shared, d + 1], |[rows, sigmoid, slope, moved, tau]| {
             (slope[0], moved[0], tau[d]) = (Row::splat(1.0), Row::splat(1.0), Row::ZERO);
             tau[self.derived..d].copy_from_slice(&sketch.direction);
@@ -117,11 +130,11 @@ impl Pass {
                     }
                     squares.iter_mut().zip(g).for_each(|(sum, g)| *sum += g.dot(g));
                 });
-                add(rows, gram);
-                add(slope, shared_gram);
-                add(moved, shared_gram);
+                add_gram(rows, gram);
+                add_gram(slope, shared_gram);
+                add_gram(moved, shared_gram);
             }
         });
-        sums.into_iter().map(Real::wide).collect()
+        self.triangles(sketch, &sums)
     }
 }

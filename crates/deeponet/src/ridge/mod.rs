@@ -3,7 +3,6 @@
 //! A [`Ridge`] is a sum of softplus ridge functions and a diagonal quadratic. Its gradient costs no
 //! more than its value, and a weighted sum of such networks is again one.
 
-mod cholesky;
 mod curvature;
 mod fit;
 mod kernel;

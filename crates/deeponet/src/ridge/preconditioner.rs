@@ -1,15 +1,18 @@
 //! The inverse of the damped curvature: in full for the leading inputs, and input by input for the rest.
 
-use hilbert::nalgebra::{Cholesky, DMatrix, DVector, Dyn};
+use hilbert::dense::Cholesky;
+use hilbert::nalgebra::{DMatrix, DVector};
 
-use super::cholesky::cholesky;
 use super::{Pass, Sketch};
 
 /// The means of a pass for the curvature.
 pub(super) struct Curvature {
+    /// Lower triangles.
     gram: DMatrix<f64>,
     shared: DMatrix<f64>,
     squares: Vec<f64>,
+    /// The share of the damping that each row of those gets.
+    shares: [Vec<f64>; 2],
     /// The place in θ of each row of `gram`.
     places: Vec<usize>,
     /// The inputs that do not lead.
@@ -19,20 +22,34 @@ pub(super) struct Curvature {
 
 pub(super) struct Preconditioner<'a> {
     curvature: &'a Curvature,
-    leading: Cholesky<f64, Dyn>,
+    leading: Cholesky,
     shared: DMatrix<f64>,
     damping: f64,
 }
 
 impl Curvature {
     pub fn new(pass: &Pass, sketch: &Sketch, means: &[f64]) -> Self {
-        let [size, shared, d] = pass.curvature_sizes(sketch);
-        let (gram, rest) = means.split_at(size * size);
+        let ([size, shared, d], mut rest) = (pass.curvature_sizes(sketch), means);
+        let [gram, shared] = [size, shared].map(|n| {
+            let mut matrix = DMatrix::zeros(n, n);
+            for (j, column) in matrix.as_mut_slice().chunks_mut(n).enumerate() {
+                column[j..].copy_from_slice(rest.split_off(..n - j).expect("the pass summed a triangle"));
+            }
+            matrix
+        });
+        // A sharp unit's weights are large, and must be free to move in proportion.
+        let of_units: Vec<_> = (pass.theta[pass.outputs()..].chunks(d + 1))
+            .map(|unit| (10.0 / unit[..d].iter().map(|&w| f64::from(w * w)).sum::<f64>()).min(1.0))
+            .collect();
+        let places = pass.leading_parameters(sketch);
+        let share =
+            |place: &usize| place.checked_sub(pass.outputs()).map_or(1.0, |at| of_units[at / (d + 1)]);
         Self {
-            gram: DMatrix::from_column_slice(size, size, gram),
-            shared: DMatrix::from_column_slice(shared, shared, &rest[..shared * shared]),
-            squares: rest[shared * shared..].to_vec(),
-            places: pass.leading_parameters(sketch),
+            gram,
+            shared,
+            shares: [places.iter().map(share).collect(), [&[1.0], &of_units[..]].concat()],
+            squares: rest.to_vec(),
+            places,
             others: (0..d).filter(|k| !sketch.leading.contains(k)).collect(),
             outputs: pass.outputs(),
         }
@@ -40,19 +57,20 @@ impl Curvature {
 
     /// With `damping` added to its diagonal.
     pub fn damped(&self, damping: f64) -> Option<Preconditioner<'_>> {
-        let factor = |matrix: &DMatrix<f64>| {
+        let factor = |matrix: &DMatrix<f64>, shares: &[f64]| {
             // The sums were made in f32, so directions flatter than this are not known.
             [1e-6, 1e-4].iter().find_map(|rounding| {
                 let mut damped = matrix.clone();
                 (0..matrix.nrows())
-                    .for_each(|i| damped[(i, i)] += rounding * (matrix[(i, i)] + 1e-3) + damping);
-                cholesky(damped)
+                    .for_each(|i| damped[(i, i)] += rounding * (matrix[(i, i)] + 1e-3) + shares[i] * damping);
+                Cholesky::new(damped)
             })
         };
         Some(Preconditioner {
             curvature: self,
-            leading: factor(&self.gram)?,
-            shared: factor(&self.shared)?.inverse(),
+            leading: factor(&self.gram, &self.shares[0])?,
+            shared: factor(&self.shared, &self.shares[1])?
+                .solve(DMatrix::identity(self.shared.nrows(), self.shared.nrows())),
             damping,
         })
     }
@@ -62,7 +80,7 @@ impl Preconditioner<'_> {
     pub fn apply(&self, v: &DVector<f64>) -> DVector<f64> {
         let Curvature { squares, places, others, outputs, .. } = self.curvature;
         let (d, mut result) = (squares.len(), DVector::zeros(v.len()));
-        let leading = self.leading.solve(&v.select_rows(places));
+        let leading = self.leading.solve(DMatrix::from_fn(places.len(), 1, |i, _| v[places[i]]));
         places.iter().zip(&leading).for_each(|(&place, value)| result[place] = *value);
 
         let place = |row: usize, k: usize| if row == 0 { 1 + k } else { outputs + (row - 1) * (d + 1) + k };
