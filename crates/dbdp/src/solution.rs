@@ -1,5 +1,6 @@
 //! The result of a solve: the value with its error, and u and z at any time and state.
 
+use hilbert::kernel::large_zeros;
 use hilbert::{Block, LANES, Operator, Real, block};
 use hilbert_expr::{Expr, Function, Program};
 use rayon::prelude::*;
@@ -91,7 +92,7 @@ fn run_on<T: Real, const O: usize>(
 ) -> Result<[Vec<T>; O]> {
     let [n] = program.input_widths();
     let count = check_states(states, n)?;
-    let mut lists = widths.map(|width| vec![T::ZERO; count * width]);
+    let mut lists = widths.map(|width| large_zeros(count * width));
     let mut parts: Vec<_> =
         lists.iter_mut().zip(widths).map(|(list, width)| list.chunks_mut(LANES * width)).collect();
     let jobs: Vec<(_, [_; O])> = states
@@ -236,15 +237,16 @@ impl Solution {
         let Function { inputs: [x], outputs: [u, z, continuation] } = &slice.function;
         // A coordinate that never varied in training is allowed a little room.
         let floor = 1e-2 * slice.node.scale.iter().copied().fold(1e-30, f64::max);
-        let standard = (x.apply(&slice.frame.to) - Expr::constant(&slice.node.centre))
-            / Expr::constant(&slice.node.scale).max(floor);
-        let outside = (standard.abs() - 6.0).step().sum()
-            + (standard.dot(&standard) - 4.0 * x.width() as f64 - 32.0).step();
+        let inverse = 1.0 / Expr::constant(&slice.node.scale).max(floor);
+        let standard = &inverse * x.apply(&slice.frame.to) + -&inverse * Expr::constant(&slice.node.centre);
+        let squares = standard.square();
+        let outside = (&squares - 36.0).step().sum() + (squares.sum() - 4.0 * x.width() as f64 - 32.0).step();
         let outputs = [u.clone(), self.padded(z), outside, u - continuation];
         let widths = outputs.each_ref().map(Expr::width);
         let [u, z, outside, gain] =
             run_on(&Function { inputs: [x.clone()], outputs }.compile(), widths, states)?;
-        if !u.iter().chain(&outside).all(|value| value.wide().is_finite()) {
+        let is_finite = |list: &[T]| list.iter().fold(true, |all, value| all & value.wide().is_finite());
+        if !(is_finite(&u) && is_finite(&outside)) {
             return Err(not_finite(states, t));
         }
         let is_positive = |list: Vec<T>| list.into_iter().map(|value| value > T::ZERO).collect();

@@ -11,15 +11,20 @@ pub(crate) fn is_data(term: &Term) -> bool {
     term.uses_only(&[Variable::S, Variable::K])
 }
 
+/// Whether a field is a given function of `s` and `t`.
+pub(crate) fn is_given(term: &Term) -> bool {
+    term.uses_only(&[Variable::S, Variable::K, Variable::Time])
+}
+
 fn is_scalar(term: &Term) -> bool {
     term.0.kind == Kind::Scalar
 }
 
-/// Whether a field is a combination of `x`, `v` and fixed functions, and if so the part that is not
+/// Whether a field is a combination of `x`, `v` and given functions, and if so the part that is not
 /// made of `x` and `v`, and so may lie outside the span of the basis.
 fn offset(term: &Term) -> Option<Term> {
     match (&term.0.form, &term.0.args[..]) {
-        _ if is_data(term) || is_scalar(term) => Some(term.clone()),
+        _ if is_given(term) || is_scalar(term) => Some(term.clone()),
         (Form::Variable(Variable::X | Variable::V | Variable::W), _) => Some(0.0.into()),
         (Form::Binary(f @ (Binary::Add | Binary::Sub)), [a, b]) => Some(offset(a)?.binary(*f, &offset(b)?)),
         (Form::Binary(f @ (Binary::Mul | Binary::Div)), [a, b]) if is_scalar(b) => {
@@ -76,7 +81,7 @@ impl Scope {
     pub(crate) fn integrate(&self, term: &Term) -> Result<Expr> {
         self.by_linearity(term, &|part| match (&part.0.form, &part.0.args[..]) {
             _ if is_scalar(part) => Ok(self.basis.length() * self.scalar(part)?),
-            _ if is_data(part) => self.by_quadrature(part),
+            _ if is_given(part) => self.by_quadrature(part),
             (Form::Binary(Binary::Mul), [a, b]) => self.inner(a, b),
             (Form::Binary(Binary::Pow), [a, b]) if self.number(b) == Ok(2.0) => self.inner(a, a),
             _ => self.inner(part, &1.0.into()),

@@ -4,7 +4,7 @@
 use hilbert::{Family, Grid, even_points};
 use rustc_hash::FxHashMap;
 
-use crate::galerkin::is_data;
+use crate::galerkin::{is_data, is_given};
 use crate::scope::{Scope, Sites};
 use crate::term::Form;
 use crate::{Binary, Kind, Result, Term, Unary, Variable};
@@ -66,13 +66,9 @@ impl Scope {
             shape = shape.times(self.mode_shape(false));
         }
         let (length, frequency) = (self.basis.length(), shape.degree * self.basis.bandwidth() + shape.extra);
-        // Fast transforms like sizes with small prime factors.
-        let rounded = |count: usize| {
-            if count < 256 { count } else { count.next_multiple_of(count.next_power_of_two() / 8) }
-        };
         Ok(match shape.parity {
-            Parity::Even => Grid::midpoint(length, rounded(frequency / 2 + 1)),
-            Parity::Odd => Grid::fejer(length, rounded(frequency + 1)),
+            Parity::Even => Grid::midpoint(length, Grid::fast_count(frequency / 2 + 1)),
+            Parity::Odd => Grid::fejer(length, Grid::fast_count(frequency + 1)),
             Parity::Neither => self.basis.gauss_grid(shape.degree, &cuts, shape.extra),
         })
     }
@@ -95,6 +91,11 @@ impl Scope {
             _ if term.0.kind != Kind::Field => Shape::CONSTANT,
             _ if is_data(term) => {
                 Shape { degree: 0, extra: self.points_for_data(term, cuts)?, parity: Parity::Neither }
+            }
+            _ if is_given(term)
+                && let Ok(extra) = self.points_over_time(term, cuts) =>
+            {
+                Shape { degree: 0, extra, parity: Parity::Neither }
             }
             Form::Binary(Binary::Add | Binary::Sub) => arg(0)?.plus(arg(1)?),
             Form::Binary(Binary::Mul) => arg(0)?.times(arg(1)?),
@@ -149,6 +150,17 @@ impl Scope {
             }
         }
         Ok(most)
+    }
+
+    /// The most that a function of `s` and `t` needs, at times spread over the horizon.
+    fn points_over_time(&self, term: &Term, cuts: &[f64]) -> Result<usize> {
+        let horizon = self.number(&Variable::Horizon.into())?;
+        [0.0, 0.17, 0.38, 0.59, 0.83, 1.0].iter().try_fold(0, |most: usize, share| {
+            let then = Scope::new(&self.basis)
+                .with(Variable::Horizon, horizon)
+                .with(Variable::Time, share * horizon);
+            Ok(most.max(then.points_for_data(term, cuts)?))
+        })
     }
 
     /// The points inside the interval where a fixed function in the term jumps or bends.

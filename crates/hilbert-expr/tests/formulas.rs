@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 
 use hilbert::{Basis, Family, Grid, Row, block};
-use hilbert_expr::{BlockMap, Error, Expr, Function, Scope, Term, Variable, parse};
+use hilbert_expr::{BlockMap, Error, Expr, Function, Operation, Scope, Term, Variable, parse};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -166,6 +166,28 @@ fn a_start_with_a_jump_is_projected_exactly() {
         let w = PI * k as f64 / 20.0;
         assert!((ours - 0.1f64.sqrt() * ((15.0 * w).sin() - (5.0 * w).sin()) / w).abs() < 1e-10);
     }
+}
+
+#[test]
+fn a_narrow_moving_target_is_resolved() {
+    let (basis, x) = (Basis::new(Family::Sine, 3, 2.0).unwrap(), [0.3, -0.8, 0.5]);
+    for power in [2, 3] {
+        let cost = term(&format!("integral((x - exp(-2000 * (s - 0.5 - t)^2))^{power})"));
+        let program = Function::new([1, 3], |[t, x]| {
+            let scope = Scope::new(&basis).with(Variable::Horizon, 1.0).with(Variable::Time, t);
+            [scope.with(Variable::Xk, x).scalar(&cost).unwrap()]
+        });
+        let truth = direct(&basis, &x, |s, x, _| (x - (-2000.0 * (s - 0.93).powi(2)).exp()).powi(power));
+        assert!((program.compile().at([&[0.43], &x])[0][0] - truth).abs() < 1e-7);
+    }
+}
+
+#[test]
+fn images_under_one_operator_are_added_before_it() {
+    let map = hilbert::Operator::from_fn(2, 2, |i, j| (1 + i + 2 * j) as f64);
+    let program = Function::new([2, 2], |[x, y]| [x + x.apply(&map) + 3.0 * y.apply(&map)]).compile();
+    assert_eq!(program.at([&[1.0, 0.0], &[0.0, 1.0]]), [[11.0, 14.0]]);
+    assert_eq!(program.tape().filter(|line| matches!(line.operation, Operation::Linear(_))).count(), 1);
 }
 
 #[test]

@@ -178,8 +178,33 @@ impl Expr {
                 self * &b.0.args[0] * &b.0.args[1]
             }
             (_, Pow, Some(&[exponent])) => self.power(exponent),
+            (None, Add, None) => return self.sum_of_images(b),
             _ => return None,
         })
+    }
+
+    /// The operator and the vector, if this is a multiple of an image that is dear to compute.
+    fn as_image(&self) -> Option<(&Operator, Self)> {
+        match (&self.0.op, &self.0.args[..]) {
+            (Op::Linear(operator), [x]) if !operator.is_sparse() => Some((operator, x.clone())),
+            (Op::Binary(Binary::Mul), [factor, image]) if matches!(factor.as_constant(), Some([_])) => {
+                image.as_image().map(|(operator, x)| (operator, factor * x))
+            }
+            _ => None,
+        }
+    }
+
+    /// Ax + Ay as A(x + y), also at the end of a longer sum.
+    fn sum_of_images(&self, other: &Self) -> Option<Self> {
+        let (operator, y) = other.as_image()?;
+        let joined = |term: &Self| {
+            let (_, x) = term.as_image().filter(|(own, _)| own.identity_key() == operator.identity_key())?;
+            Some((x + &y).apply(operator))
+        };
+        match (&self.0.op, &self.0.args[..]) {
+            (Op::Binary(Binary::Add), [rest, last]) => Some(rest + joined(last)?),
+            _ => joined(self),
+        }
     }
 
     fn power(&self, exponent: f64) -> Self {
@@ -228,6 +253,14 @@ impl Expr {
         assert_eq!(operator.columns(), self.width());
         if let Some(Ok(image)) = self.as_constant().map(|values| operator.apply(values)) {
             return Self::constant(&image);
+        }
+        // A choice of coordinates does not depend on what is added to the others.
+        if let (Op::Binary(Binary::Add), [kept, added]) = (&self.0.op, &self.0.args[..])
+            && let Op::Linear(embedding) = &added.0.op
+            && kept.width() == added.width()
+            && operator.annuls(embedding)
+        {
+            return kept.apply(operator);
         }
         match operator.as_diagonal() {
             Some(diagonal) => Self::constant(&diagonal) * self,

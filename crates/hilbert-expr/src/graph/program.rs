@@ -18,6 +18,13 @@ pub(super) enum Code {
     Dot,
 }
 
+impl Code {
+    /// Whether each row of the result reads only that row of each argument, or its only one.
+    pub fn is_pointwise(&self) -> bool {
+        matches!(self, Self::MulAdd | Self::Plain(Op::Unary(_) | Op::Binary(_) | Op::Repeat))
+    }
+}
+
 /// Where a value is while the tape runs.
 #[derive(Clone, Debug)]
 pub enum Place {
@@ -81,7 +88,20 @@ impl<const I: usize, const O: usize> Program<I, O> {
                 Code::Plain(Op::Constant(values)) => Place::Constant(values.clone()),
                 _ if uses[index] == 0 => Place::Rows(0..0),
                 _ => {
-                    let start = free.entry(width).or_default().pop().unwrap_or(rows);
+                    args.iter().for_each(|&arg| uses[arg] -= 1);
+                    let mut dead: Vec<_> = (args.iter().filter(|&&arg| uses[arg] == 0))
+                        .filter_map(|&arg| {
+                            if let Place::Rows(rows) = &places[arg] { Some(rows.clone()) } else { None }
+                        })
+                        .collect();
+                    dead.sort_by_key(|rows| (rows.len() == width, rows.start));
+                    dead.dedup();
+                    // Writing over an argument keeps less in the cache.
+                    let reused = dead.pop_if(|rows| rows.len() == width && code.is_pointwise());
+                    let start = reused
+                        .map(|rows| rows.start)
+                        .or_else(|| free.entry(width).or_default().pop())
+                        .unwrap_or(rows);
                     rows = rows.max(start + width);
                     let instruction = Instruction {
                         code,
@@ -90,12 +110,7 @@ impl<const I: usize, const O: usize> Program<I, O> {
                     };
                     cost += instruction.cost();
                     tape.push(instruction);
-                    for arg in args {
-                        uses[arg] -= 1;
-                        if let (0, Place::Rows(dead)) = (uses[arg], &places[arg]) {
-                            free.entry(dead.len()).or_default().push(dead.start);
-                        }
-                    }
+                    dead.into_iter().for_each(|rows| free.entry(rows.len()).or_default().push(rows.start));
                     Place::Rows(start..start + width)
                 }
             };

@@ -1,38 +1,13 @@
 //! Runs a tape on one block of samples.
 
-use hilbert::{Block, LANES, Real, Row, block, vectorised};
+use std::cell::Cell;
+
+use hilbert::kernel::Source;
+use hilbert::{Block, Real, Row, block, vectorised};
 
 use super::expr::Op;
-use super::program::{Code, Place, Program};
+use super::program::{Code, Instruction, Place, Program};
 use crate::{Binary, Unary};
-
-#[derive(Clone, Copy)]
-enum Operand<'a, T> {
-    Rows(&'a [Row<T>]),
-    Constant(&'a [f64]),
-}
-
-impl<T: Real> Operand<'_, T> {
-    fn width(self) -> usize {
-        match self {
-            Self::Rows(rows) => rows.len(),
-            Self::Constant(values) => values.len(),
-        }
-    }
-
-    /// Row `i`, or the only row.
-    #[inline(always)]
-    fn row(self, i: usize) -> Row<T> {
-        match self {
-            Self::Rows(rows) => rows[i.min(rows.len() - 1)],
-            Self::Constant(values) => Row::splat(T::of(values[i.min(values.len() - 1)])),
-        }
-    }
-
-    fn wide(self) -> Block<f64> {
-        (0..self.width()).map(|i| Row(self.row(i).map(T::wide))).collect()
-    }
-}
 
 impl<const I: usize, const O: usize> Program<I, O> {
     /// The outputs for one block. `scratch` grows as needed, and any number of programs can share it.
@@ -44,20 +19,7 @@ impl<const I: usize, const O: usize> Program<I, O> {
         if scratch.len() < self.rows {
             scratch.resize(self.rows, Row::ZERO);
         }
-        for instruction in &self.tape {
-            let (below, rest) = scratch.split_at_mut(instruction.out.start);
-            let (out, above) = rest.split_at_mut(instruction.out.len());
-            let arg = |i: usize| match instruction.args.get(i) {
-                Some(Place::Input(input)) => Operand::Rows(inputs[*input]),
-                Some(Place::Constant(values)) => Operand::Constant(values),
-                Some(Place::Rows(rows)) if rows.end <= below.len() => Operand::Rows(&below[rows.clone()]),
-                Some(Place::Rows(rows)) => {
-                    Operand::Rows(&above[rows.start - instruction.out.end..][..rows.len()])
-                }
-                None => Operand::Constant(&[1.0]),
-            };
-            execute(&instruction.code, [arg(0), arg(1), arg(2)], out);
-        }
+        run(&self.tape, &inputs, scratch);
         self.outputs.clone().map(|rows| &scratch[rows])
     }
 
@@ -68,58 +30,133 @@ impl<const I: usize, const O: usize> Program<I, O> {
     }
 }
 
-/// Expands to one vectorised loop for each listed function.
+/// Both versions are compiled here, once, for all the crates above.
+#[used]
+static COMPILED: (Run<f32>, Run<f64>) = (run, run);
+type Run<T> = fn(&[Instruction], &[&[Row<T>]], &mut [Row<T>]);
+
+#[inline(never)]
+fn run<T: Real>(tape: &[Instruction], inputs: &[&[Row<T>]], scratch: &mut [Row<T>]) {
+    for Instruction { code, args, out } in tape {
+        if let Code::Plain(Op::Linear(operator)) = code {
+            let (x, out) = match &args[0] {
+                Place::Input(input) => (inputs[*input], &mut scratch[out.clone()]),
+                Place::Rows(rows) => {
+                    let [x, out] =
+                        scratch.get_disjoint_mut([rows.clone(), out.clone()]).expect("rows differ");
+                    (&*x, out)
+                }
+                Place::Constant(_) => unreachable!("the image of a constant is folded"),
+            };
+            operator.apply_block(x, out);
+            continue;
+        }
+        let cells = Cell::from_mut(&mut *scratch).as_slice_of_cells();
+        let mut operands = [Operand::Constant(&[1.0]); 3];
+        for (operand, arg) in operands.iter_mut().zip(args) {
+            *operand = match arg {
+                Place::Input(input) => Operand::Rows(Source::fixed(inputs[*input])),
+                Place::Constant(values) => Operand::Constant(values),
+                Place::Rows(rows) => Operand::Rows(Source::changing(&cells[rows.clone()])),
+            };
+        }
+        execute(code, operands, &cells[out.clone()]);
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Operand<'a, T> {
+    Rows(Source<'a, T>),
+    Constant(&'a [f64]),
+}
+
+impl<T: Real> Operand<'_, T> {
+    fn width(self) -> usize {
+        match self {
+            Self::Rows(rows) => rows.width(),
+            Self::Constant(values) => values.len(),
+        }
+    }
+
+    fn wide(self) -> Block<f64> {
+        match self {
+            Self::Rows(rows) => (0..rows.width()).map(|i| Row(rows.row(i).map(T::wide))).collect(),
+            Self::Constant(values) => block::repeated(values),
+        }
+    }
+}
+
+/// Expands to one copy of the body for each listed function.
 macro_rules! each_variant {
     ($value:expr, $type:ident: $($variant:ident)*, $f:ident => $body:expr) => {
-        match $value {$($type::$variant => vectorised!({
-            let $f = $type::$variant;
+        match $value {$($type::$variant => {
+            const $f: $type = $type::$variant;
             $body
-        }),)*}
+        })*}
+    };
+}
+
+/// Expands to one vectorised copy of the body for each kind of each operand, in which `a(i)` is a row.
+/// Choosing the kind inside the loop would send every row through the stack.
+macro_rules! each_kind {
+    (=> $body:expr) => { vectorised!($body) };
+    ($a:ident $($rest:ident)* => $body:expr) => {
+        match $a {
+            Operand::Rows(rows) => {
+                let $a = move |i| rows.row(i);
+                each_kind!($($rest)* => $body)
+            }
+            Operand::Constant(values) => {
+                let $a = move |i: usize| Row::splat(T::of(values[i.min(values.len() - 1)]));
+                each_kind!($($rest)* => $body)
+            }
+        }
     };
 }
 
 /// Sets each row of `out` to `$lane`, an expression in the operands' numbers.
 macro_rules! for_lanes {
     ($out:expr, $($operand:ident)* => $lane:expr) => {
-        for (i, row) in $out.iter_mut().enumerate() {
-            $(let $operand = $operand.row(i);)*
-            for lane in 0..LANES {
+        each_kind!($($operand)* => for (i, out) in $out.iter().enumerate() {
+            $(let $operand = $operand(i);)*
+            out.set(Row::from_fn(#[inline(always)] |lane| {
                 $(let $operand = $operand[lane];)*
-                row[lane] = $lane;
-            }
-        }
+                $lane
+            }));
+        })
     };
 }
 
-fn execute<T: Real>(code: &Code, [a, b, c]: [Operand<T>; 3], out: &mut [Row<T>]) {
-    match (code, a) {
-        (Code::Plain(Op::Unary(f)), _) => {
-            each_variant!(f, Unary: Sin Cos Exp Log Sqrt Tanh Abs Step Softplus Sigmoid Inverse, f => for_lanes!(out, a => f.of(a)));
+#[inline(always)]
+fn execute<T: Real>(code: &Code, [a, b, c]: [Operand<T>; 3], out: &[Cell<Row<T>>]) {
+    match code {
+        Code::Plain(Op::Unary(f)) => {
+            each_variant!(f, Unary: Sin Cos Exp Log Sqrt Tanh Abs Step Softplus Sigmoid Inverse, F => for_lanes!(out, a => F.of(a)));
         }
-        (Code::Plain(Op::Binary(f)), _) => {
-            each_variant!(f, Binary: Add Sub Mul Div Pow Max Min, f => for_lanes!(out, a b => f.of(a, b)))
+        Code::Plain(Op::Binary(f)) => {
+            each_variant!(f, Binary: Add Sub Mul Div Pow Max Min, F => for_lanes!(out, a b => F.of(a, b)))
         }
-        (Code::MulAdd, _) => vectorised!(for_lanes!(out, a b c => a * b + c)),
-        (Code::Dot | Code::Plain(Op::Sum), _) => vectorised!({
-            let mut sum = Row::ZERO;
-            for i in 0..a.width().max(b.width()) {
-                let (a, b) = (a.row(i), b.row(i));
-                for lane in 0..LANES {
-                    sum[lane] += a[lane] * b[lane];
+        Code::MulAdd => for_lanes!(out, a b c => a * b + c),
+        Code::Dot | Code::Plain(Op::Sum) => {
+            let rows = a.width().max(b.width());
+            each_kind!(a b => {
+                let mut sum = Row::ZERO;
+                for i in 0..rows {
+                    let (a, b) = (a(i), b(i));
+                    sum = Row::from_fn(|lane| sum[lane] + a[lane] * b[lane]);
                 }
-            }
-            out[0] = sum;
-        }),
-        (Code::Plain(Op::Linear(operator)), Operand::Rows(x)) => operator.apply_block(x, out),
-        (Code::Plain(op @ (Op::Custom(map) | Op::PullBack(map))), _) => {
+                out[0].set(sum);
+            })
+        }
+        Code::Plain(op @ (Op::Custom(map) | Op::PullBack(map))) => {
             let mut wide = block::zeros(out.len());
             match op {
                 Op::Custom(_) => map.evaluate(&a.wide(), &mut wide),
                 _ => map.pull_back(&a.wide(), &b.wide(), &mut wide),
             }
-            out.iter_mut().zip(wide).for_each(|(row, wide)| *row = Row(wide.map(T::of)));
+            out.iter().zip(wide).for_each(|(row, wide)| row.set(Row(wide.map(T::of))));
         }
-        (Code::Plain(Op::Repeat), _) => vectorised!(for_lanes!(out, a => a)),
-        (Code::Plain(op), _) => unreachable!("{op:?} is folded or resolved before it reaches a tape"),
+        Code::Plain(Op::Repeat) => for_lanes!(out, a => a),
+        Code::Plain(op) => unreachable!("{op:?} is folded or resolved before it reaches an evaluator"),
     }
 }

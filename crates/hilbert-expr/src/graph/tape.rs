@@ -34,7 +34,7 @@ pub struct Line<'a> {
     pub operation: Operation<'a>,
     /// a, b and c, as far as it has them.
     pub args: &'a [Place],
-    /// The rows of the scratch block that it sets. No argument lies in them.
+    /// The rows of the scratch block that it sets. Only a pointwise operation may have them as an argument too.
     pub out: Range<usize>,
 }
 
