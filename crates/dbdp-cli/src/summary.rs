@@ -31,15 +31,20 @@ impl<'a> Summary<'a> {
 
     /// Why the tolerance was not reached, and what to do.
     pub fn shortfall(&self) -> Option<String> {
+        let settings = self.solution.settings();
+        let fixed = [settings.steps, settings.samples, settings.width, settings.iterations, settings.inputs];
         let cause = match self.solution.outcome() {
             Outcome::Reached => return None,
             Outcome::OutOfBudget => "the budget of work ran out; raise --budget",
             Outcome::OutOfTime => "time ran out; raise --max-time",
-            Outcome::Stalled => "refining stopped helping; free any sizes that you fixed",
+            Outcome::Stalled if fixed.iter().any(Option::is_some) => {
+                "refining stopped helping; free the sizes that you fixed"
+            }
+            Outcome::Stalled => "refining stopped helping; try another --seed",
         };
         Some(format!(
             "the tolerance {:e} was not reached: {cause}, or ask for a looser --tolerance",
-            self.solution.settings().tolerance
+            settings.tolerance
         ))
     }
 

@@ -45,41 +45,43 @@ impl Stage<'_> {
         self.engine.training_chunks(self.blocks())
     }
 
-    /// The default method's node `i`, and the work that it took.
+    /// The network of φ. Labels use φ itself, but this starts the next fit, and serves between the nodes.
+    fn terminal_node(&self, states: &[Batch], before: Option<&Node>) -> Result<Option<(Node, f64)>> {
+        let context = self.context;
+        let [x, normals] = [context.dimension(), context.noise_modes()].map(Expr::input);
+        let label = Function { outputs: context.equation.terminal.call([&x]), inputs: [x, normals] };
+        let frame = context.features.at(self.grid.horizon)?;
+        let fit =
+            |start| self.regress(self.grid.steps, &frame, &label, states, start, 6 * self.sizes.iterations);
+        let Some((node, work)) = fit(before.map_or(&[], std::slice::from_ref))? else { return Ok(None) };
+        // A fit that gains little from more units is in a local minimum, which a fresh one may miss.
+        let is_stuck = before.is_some_and(|before| node.loss > 0.3 * before.loss)
+            && node.loss.sqrt() > self.settings.tolerance
+            && !context.equation.problem.is_rough();
+        Ok(Some(match if is_stuck { fit(&[])? } else { None } {
+            Some((fresh, more)) => (if fresh.loss < node.loss { fresh } else { node }, work + more),
+            None => (node, work),
+        }))
+    }
+
+    /// The default method's node `i` before T, and the work that it took.
     fn default_node(
         &self,
         i: usize,
         timeline: &mut Timeline,
         states: &[Batch],
-        first: Option<&Node>,
     ) -> Result<Option<(Node, f64)>> {
-        let (context, last, iterations) = (self.context, self.grid.steps, self.sizes.iterations);
-        if i == last {
-            // Labels use φ itself. Its network starts the next one, and serves between the nodes.
-            let [x, normals] = [context.dimension(), context.noise_modes()].map(Expr::input);
-            let label = Function { outputs: context.equation.terminal.call([&x]), inputs: [x, normals] };
-
-            return self.regress(
-                i,
-                &context.features.at(self.grid.horizon)?,
-                &label,
-                states,
-                first,
-                6 * iterations,
-            );
-        }
+        let (context, last) = (self.context, self.grid.steps);
+        // The units of φ's network have yet to turn to where u bends, and what they miss meanwhile stays.
+        let novelty = 0.6f64.powi((last - 1 - i) as i32);
+        let iterations = (self.sizes.iterations as f64 * (1.0 + 4.0 * novelty)) as usize;
+        // No control variate follows a kink or a jump, so labels that land on one are far noisier.
+        let most = if context.equation.problem.is_rough() { (last / 3).clamp(2, 8) } else { 1 };
+        let draws = ((most as f64 * novelty * novelty) as usize).max(1);
         let train = |timeline: &Timeline, guess: &[(f64, usize)]| {
             let guess = timeline.blend(context, i as f64, guess)?;
-            let Step { x, normals, label, .. } =
-                Step::new(&guess, &timeline.at(context, (i + 1) as f64, 1)?)?;
-            self.regress(
-                i,
-                &guess.frame,
-                &Function { inputs: [x, normals], outputs: [label] },
-                states,
-                timeline.nodes.last(),
-                iterations,
-            )
+            let label = Step::new(&guess, &timeline.at(context, (i + 1) as f64, 1)?)?.mean_label(draws);
+            self.regress(i, &guess.frame, &label, states, &timeline.nodes, iterations)
         };
         // The guess must be good to O(h²). It is extrapolated, or else comes from a first attempt.
         if i + 1 + usize::from(context.equation.problem.is_rough()) < last {
@@ -117,7 +119,8 @@ impl<'a> Backward<'a> {
             .map(|trail| trail.state(stage.engine, walk, LEAD + i, stores_all).clone())
             .collect();
         let trained = match stage.settings.method {
-            Method::Default => stage.default_node(i, timeline, &states, first)?,
+            Method::Default if i == steps => stage.terminal_node(&states, first)?,
+            Method::Default => stage.default_node(i, timeline, &states)?,
             Method::Paper => stage.paper_node(i, timeline, states)?,
         };
         let cause = "either u is infinite there, as it can be when ψ grows faster than linearly in y, or the driver needs more time steps";

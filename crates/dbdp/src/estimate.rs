@@ -4,7 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
 use crate::engine::Engine;
+use crate::nested::Findings;
 use crate::timeline::Timeline;
+use crate::value::Mean;
 use crate::{Error, Result, Sizes};
 
 /// An error, and where it comes from.
@@ -50,19 +52,49 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    /// The estimate, and the work that it took.
+    /// The estimate, and the work that it took. It raises `sizes.paths` where the bar needs more:
+    /// by work up to `[a little, all that is left]`, the second once nothing else fails.
     pub(crate) fn new(
         context: &Context,
         engine: &Engine,
         timeline: &Timeline,
-        sizes: &Sizes,
+        sizes: &mut Sizes,
         tolerance: f64,
+        [little, left]: [f64; 2],
     ) -> Result<(Self, f64)> {
-        let [coarse, fine] = [1, 2].map(|substeps| timeline.value(context, engine, substeps, sizes.paths));
-        let (coarse, fine) = (coarse?, fine?);
-        let deviation = fine.standard_error * (sizes.paths as f64).sqrt();
-        let findings =
-            timeline.probe(context, engine, sizes.probes_for(deviation / (tolerance * timeline.size())))?;
+        let values = |paths: usize| {
+            let [coarse, fine] = [1, 2].map(|substeps| timeline.value(context, engine, substeps, paths));
+            Ok::<_, Error>([coarse?, fine?])
+        };
+        let mut means = values(sizes.paths)?;
+        let noise = means[1].deviation / (tolerance * timeline.size());
+        let findings = timeline.probe(context, engine, sizes.probes_for(noise))?;
+        let mut work = findings.work;
+        loop {
+            let (estimate, cost) =
+                (Self::of(context, timeline, means, &findings)?, means[0].work + means[1].work);
+            work += cost;
+            let [bar, u, z] = estimate.excess(tolerance);
+            let is_last = u.total.max(z.total).max(bar.time + bar.training) <= 1.0;
+            // Paths are of no use beyond a share of what they cannot mend.
+            let wanted = (bar.sampling / (0.3 * (bar.time + bar.training)).max(0.35)).powi(2);
+            let affordable = (left - work).min(if is_last { left } else { little }) / cost;
+            let factor = wanted.min(1e8 / sizes.paths as f64).min(affordable);
+            if bar.total <= 1.0 || factor.is_nan() || factor < 1.5 {
+                return Ok((estimate, work));
+            }
+            sizes.paths = (sizes.paths as f64 * factor) as usize;
+            means = values(sizes.paths)?;
+        }
+    }
+
+    /// From the values on the grid and on the halved grid, and from what the probes found.
+    fn of(
+        context: &Context,
+        timeline: &Timeline,
+        [coarse, fine]: [Mean; 2],
+        findings: &Findings,
+    ) -> Result<Self> {
         let size = findings.size[0].max(1e-300);
         let (u, z) = (
             findings.errors[0].over(size),
@@ -92,8 +124,7 @@ impl Estimate {
             let cause = "paths that follow the learned feedback do not stay finite; the driver may need more time steps";
             return Err(Error::Diverged { time: 0.0, step: 0, steps: timeline.grid.steps, cause });
         }
-        let noise = deviation / size;
-        Ok((Self { value: fine.value, error, u, z, size, noise }, coarse.work + fine.work + findings.work))
+        Ok(Self { value: fine.value, error, u, z, size, noise: fine.deviation / size })
     }
 
     /// The bar, u and z, each as a multiple of what this tolerance allows.

@@ -46,9 +46,9 @@ impl Step {
         let (context, t, h) = (guess.context, guess.t, later.t - guess.t);
         let model = &context.equation.model;
         let smooth = context.between_jumps.step(Scheme::SecondOrder, h)?;
-        let jumping =
-            if model.jumps.is_some() { model.step(Scheme::SecondOrder, h)? } else { smooth.clone() };
-        let [x, normals] = [context.dimension(), jumping.inputs[2].width()].map(Expr::input);
+        let jumping = model.jumps.as_ref().map(|_| model.step(Scheme::SecondOrder, h)).transpose()?;
+        let widths = [context.dimension(), jumping.as_ref().unwrap_or(&smooth).inputs[2].width()];
+        let [x, normals] = widths.map(Expr::input);
 
         let local = guess.at(&x);
         let here = Local { u: local.continuation.frozen(), z: local.z.frozen(), ..local };
@@ -60,9 +60,13 @@ impl Step {
             slice.driver(x, local) + &local.nonlocal - a.dot(&local.z)
         };
 
+        // Every landing is this graph with another shift, so they share what the noise does not move.
+        let shift = Expr::input(context.noise_modes());
+        let landing = Function { outputs: [steered(&smooth, (t, h), &x, &normals, &shift)], inputs: [shift] };
         // Opposite noises cancel the odd part of the noise, and the control variate most of the rest.
-        let [plus, minus] = [normals.clone(), -&normals].map(|normals| {
-            let end = steered(&smooth, (t, h), &x, &normals, &a);
+        let opposite = &a + -2.0 / h.sqrt() * normals.select(0..a.width());
+        let [plus, minus] = [&a, &opposite].map(|shift| {
+            let [end] = landing.call([shift]);
             let local = later.at(&end);
             (1.0 - &theta) * h * source(later, &end, &local) + local.u
         });
@@ -71,7 +75,11 @@ impl Step {
             (plus + minus) / 2.0 - &explicit * control_variate(&smooth, guess, later, [&x, &normals, &a])?;
         let label = (ahead + &theta * h * (source(guess, &x, &here) - &c * &here.u)) / &implicit;
 
-        let next = steered(&jumping, (t, h), &x, &normals, &guess.control(&x));
+        let control = guess.control(&x);
+        let next = match &jumping {
+            Some(step) => steered(step, (t, h), &x, &normals, &control),
+            None => landing.call([&control])[0].clone(),
+        };
         let mut weight = explicit / implicit * later.goes_on(&next);
         if let Some((rate, _)) = model.jumps {
             // A driver that reads `nonlocal` changes the rate at which jumps carry errors.
@@ -80,5 +88,19 @@ impl Step {
                 * (-rate * h * by_nonlocal).exp();
         }
         Ok(Self { x, normals, label, next, weight })
+    }
+
+    /// (x, the normals of this many draws) ↦ the mean of their labels.
+    pub fn mean_label(self, draws: usize) -> Function<2> {
+        let (width, x) = (self.normals.width(), self.x.clone());
+        let one = Function { inputs: [self.x, self.normals], outputs: [self.label] };
+        if draws == 1 {
+            return one;
+        }
+        let normals = Expr::input(draws * width);
+        let labels =
+            (0..draws).flat_map(|draw| one.call([&x, &normals.select(draw * width..(draw + 1) * width)]));
+        let mean = labels.fold(Expr::from(0.0), |sum, label| sum + label) / draws as f64;
+        Function { inputs: [x, normals], outputs: [mean] }
     }
 }

@@ -5,16 +5,16 @@ use hilbert::LANES;
 use hilbert_expr::{Expr, Function};
 use rayon::prelude::*;
 
-use crate::Result;
 use crate::backward::Stage;
 use crate::engine::{Batch, Moments, Purpose};
 use crate::features::Frame;
 use crate::scaling::Scaling;
 use crate::timeline::{Net, Node, ridge_graph};
 use crate::units::add_units;
+use crate::{Result, Sizes};
 
 impl Stage<'_> {
-    /// Fits a network, from `warm`, to a label of (x, normals) at these states of node `i`.
+    /// Fits a network to a label of (x, normals) at these states of node `i`, from the last of the `later` nodes.
     /// It returns the work too, or nothing if a label is not finite.
     pub fn regress(
         &self,
@@ -22,7 +22,7 @@ impl Stage<'_> {
         frame: &Frame,
         label: &Function<2>,
         states: &[Batch],
-        warm: Option<&Node>,
+        later: &[Node],
         iterations: usize,
     ) -> Result<Option<(Node, f64)>> {
         let Self { context, engine, sizes, .. } = self;
@@ -56,34 +56,14 @@ impl Stage<'_> {
         if !moments.iter().all(Moments::is_finite) {
             return Ok(None);
         }
-        let scaling = Scaling::new(
-            &moments,
-            derived,
-            warm.map_or(&[], |node| &node.reductions),
-            context.horizon(),
-            sizes,
-        );
+        let scaling = Scaling::new(&moments, derived, later, context, sizes);
         let scaler = scaling.function(derived, widths).compile();
         let samples: Vec<_> = labels
             .into_par_iter()
             .map(|batches| engine.run(&scaler, std::array::from_fn(|k| &batches[k])))
             .collect();
 
-        let (scale, d) = (scaling.of_inputs(&scaling.scale), scaling.inputs.len());
-        let warm =
-            if let Some(Node { net: Net::Ridge(ridge), .. }) = warm { ridge } else { &Ridge::default() };
-        let mut ridge = warm.rebased(&scaling.inputs, &scaling.of_inputs(&scaling.centre));
-        ridge.constant = if warm.inputs.is_empty() { 0.0 } else { ridge.constant - scaling.offset };
-        let mut ridge = ridge.scaled(&scale, 1.0 / scaling.size);
-        if ridge.outer.iter().all(|&a| a == 0.0) {
-            // Units that have never been used were placed for other labels.
-            (ridge.outer, ridge.inner) = (Vec::new(), Vec::new());
-        }
-        if ridge.width() < sizes.width {
-            let random = engine.stream(Purpose::Units, i, 0).normals(sizes.width.div_ceil(LANES) * (d + 1));
-            add_units(&mut ridge, sizes.width, derived, &engine.first_block(&samples), &random);
-        }
-
+        let mut ridge = self.start(i, later.last(), &scaling, derived, &samples);
         let (count, mut work) =
             (self.blocks() * LANES, ((program.cost() + scaler.cost()) * self.blocks() * LANES) as f64);
         let loss = ridge.fit(
@@ -99,23 +79,16 @@ impl Stage<'_> {
                 engine.pass(pass, self.blocks(), &samples)
             },
         );
-        let mut ridge = ridge.scaled(&scale.iter().map(|s| 1.0 / s).collect::<Vec<_>>(), scaling.size);
+        let inverses: Vec<_> = scaling.units().iter().map(|scale| 1.0 / scale).collect();
+        let mut ridge = ridge.scaled(&inverses, scaling.size);
         ridge.constant += scaling.offset;
         if let Some(obstacle) = context.equation.obstacle.as_ref().filter(|_| i < self.grid.steps) {
-            // Misses where the holder stops are dropped, so those elsewhere must balance by themselves.
             let misses = Function::new([context.dimension(), 1], |[x, value]| {
                 let fitted = ridge_graph(&ridge, frame, x);
                 let goes_on = (&fitted - &obstacle.call([&t, x])[0]).step();
-                [&goes_on * (scaling.size * value + scaling.offset - fitted), goes_on]
-            })
-            .compile();
-            let misses: Vec<_> = states
-                .par_iter()
-                .zip(&samples)
-                .map(|(x, [_, value, ..])| engine.run(&misses, [x, value]))
-                .collect();
-            let [miss, share] = engine.moments(&misses, |batches| batches.each_ref());
-            ridge.constant += miss.mean[0] / share.mean[0].max(0.01);
+                [scaling.size * value + scaling.offset - fitted, goes_on]
+            });
+            ridge.constant += self.mean_miss(misses, states, &samples);
         }
         let node = Node {
             net: Net::Ridge(ridge),
@@ -126,5 +99,43 @@ impl Stage<'_> {
             loss,
         };
         Ok(loss.is_finite().then_some((node, work)))
+    }
+
+    /// The network that a fit starts from, in scaled units: `warm`, with as many new units as it lacks.
+    fn start(
+        &self,
+        i: usize,
+        warm: Option<&Node>,
+        scaling: &Scaling,
+        derived: usize,
+        samples: &[[Batch; 4]],
+    ) -> Ridge {
+        let warm =
+            if let Some(Node { net: Net::Ridge(ridge), .. }) = warm { ridge } else { &Ridge::default() };
+        let mut ridge = warm.rebased(&scaling.inputs, &scaling.of_inputs(&scaling.centre));
+        ridge.constant = if warm.inputs.is_empty() { 0.0 } else { ridge.constant - scaling.offset };
+        let mut ridge = ridge.scaled(&scaling.units(), 1.0 / scaling.size);
+        if ridge.outer.iter().all(|&a| a == 0.0) {
+            // Units that have never been used were placed for other labels.
+            (ridge.outer, ridge.inner) = (Vec::new(), Vec::new());
+        }
+        let Self { engine, sizes: Sizes { width, .. }, .. } = *self;
+        if ridge.width() < width {
+            let rows = width.div_ceil(LANES) * (scaling.inputs.len() + 1);
+            let random = engine.stream(Purpose::Units, i, 0).normals(rows);
+            add_units(&mut ridge, width, derived, &engine.first_block(samples), &random);
+        }
+        ridge
+    }
+
+    /// The mean miss where the holder goes on, from (x, value) ↦ (the miss, 1 there). Misses where
+    /// the holder stops are dropped, so these must balance by themselves.
+    fn mean_miss(&self, misses: Function<2, 2>, states: &[Batch], samples: &[[Batch; 4]]) -> f64 {
+        let Function { inputs, outputs: [miss, goes_on] } = misses;
+        let program = Function { inputs, outputs: [&goes_on * miss, goes_on] }.compile();
+        let run = |(x, [_, value, ..]): (_, &[Batch; 4])| self.engine.run(&program, [x, value]);
+        let misses: Vec<_> = states.par_iter().zip(samples).map(run).collect();
+        let [miss, share] = self.engine.moments(&misses, |batches| batches.each_ref());
+        miss.mean[0] / share.mean[0].max(0.01)
     }
 }

@@ -3,7 +3,9 @@
 use hilbert_expr::{Expr, Function};
 
 use crate::Sizes;
+use crate::context::Context;
 use crate::engine::Moments;
+use crate::timeline::Node;
 
 /// The share of the horizon's noise that is added to each coordinate's variance. It gives weight to
 /// stiff modes, which vary little but count in z.
@@ -20,6 +22,8 @@ pub(crate) struct Scaling {
     pub ranking: Vec<usize>,
     pub offset: f64,
     pub size: f64,
+    /// The share of each scale that the network takes as its unit of length.
+    zoom: f64,
 }
 
 /// A scale that can be divided by.
@@ -31,14 +35,14 @@ impl Scaling {
     pub fn new(
         [value, reductions, coordinates, gradient, tangents, noise]: &[Moments; 6],
         derived: usize,
-        later: &[f64],
-        horizon: f64,
+        later: &[Node],
+        context: &Context,
         sizes: &Sizes,
     ) -> Self {
         let n = coordinates.mean.len();
         let spread: Vec<_> = (0..n)
             .map(|k| {
-                (coordinates.variance(k) + NOISE_SHARE * horizon * noise.square[k])
+                (coordinates.variance(k) + NOISE_SHARE * context.horizon() * noise.square[k])
                     .sqrt()
                     .max(1e-4 * coordinates.mean[k].abs())
             })
@@ -58,6 +62,13 @@ impl Scaling {
             )
         };
 
+        // A network is also read at later times, where a reduction that decays fast is far larger. One
+        // that has died away since T must fade from the inputs, or its weights would overflow.
+        let share = |node: Option<&Node>, share: f64, r: usize| {
+            node.and_then(|node| node.reductions.get(r)).map_or(0.0, |scale| share * scale)
+        };
+        let least = |r: usize| share(later.last(), 0.8, r).max(share(later.first(), 1e-4, r));
+
         // Leave out the coordinates along which u changes least.
         let energies = energy(&gradient.square);
         let (total, mut order): (f64, Vec<_>) = (energies.iter().sum(), (0..n).collect());
@@ -71,17 +82,20 @@ impl Scaling {
         let ranked = order.clone();
         order.sort_unstable();
 
+        // Near a jump of φ, a few noisy gradient labels would outweigh all the values.
+        let is_rough = context.equation.problem.is_rough() && total > 0.0;
+        let zoom = if is_rough { (3.0 * value.variance(0) / total).clamp(1e-3, 1.0) } else { 1.0 };
         Self {
+            zoom,
             centre: [&reductions.mean[..derived], &coordinates.mean].concat(),
-            // A network is also read at later times, where a reduction that decays fast is far larger.
             scale: (0..derived)
-                .map(|r| of_reduction(r).max(later.get(r).map_or(0.0, |scale| 0.8 * scale)))
+                .map(|r| of_reduction(r).max(least(r)))
                 .chain(spread.iter().copied())
                 .collect(),
             inputs: (0..derived).chain(order.iter().map(|k| derived + k)).collect(),
             ranking: ranked.iter().map(|k| order.partition_point(|other| other < k)).collect(),
             offset: value.mean[0],
-            size: or_one((value.variance(0) + total).sqrt().max(1e-6 * value.mean[0].abs())),
+            size: or_one((value.variance(0) + zoom * zoom * total).sqrt().max(1e-6 * value.mean[0].abs())),
         }
     }
 
@@ -89,11 +103,16 @@ impl Scaling {
         self.inputs.iter().map(|&input| list[input]).collect()
     }
 
+    /// The unit of length of each input.
+    pub fn units(&self) -> Vec<f64> {
+        self.of_inputs(&self.scale).iter().map(|scale| self.zoom * scale).collect()
+    }
+
     /// (value, reductions, coordinates, gradient, tangents) ↦ what a fit reads.
     pub fn function(&self, derived: usize, widths: [usize; 5]) -> Function<5, 4> {
         let (n, d) = (widths[2], self.inputs.len());
         let chosen = || self.inputs[derived..].iter().map(move |input| input - derived);
-        let (scale, ones) = (self.of_inputs(&self.scale), Expr::constant(&[1.0]).embed(d, d + 1));
+        let (scale, ones) = (self.units(), Expr::constant(&[1.0]).embed(d, d + 1));
         Function::new(widths, |[value, reductions, coordinates, gradient, tangents]| {
             let mut features = coordinates.select(chosen()).embed(derived, d);
             let mut scaled_tangents = tangents.clone();

@@ -160,20 +160,26 @@ impl Sizes {
         let probing = excess[1..]
             .iter()
             .filter(|parts| parts.total > 1.0)
-            // This much of their noise is in proportion to the error, and falls with it.
-            .map(|parts| (parts.sampling.powi(2) - 0.1 * parts.total.powi(2)).max(0.0).sqrt() / 0.5)
+            // This much of their noise is in proportion to the error, and falls with it. The rest need
+            // only be small beside the error that the next round will have.
+            .map(|parts| {
+                (parts.sampling.powi(2) - 0.1 * parts.total.powi(2)).max(0.0).sqrt()
+                    / 0.5
+                    / (parts.total / 3.0).max(1.0)
+            })
             .fold(0.0, f64::max);
         let (time, training) = (time.max(probing.min(2.0)), training.max(probing.min(2.0)));
         // Long steps make labels noisy, which looks like poor training. So a gross error is first put
         // down to them, and training waits while they are the larger part.
-        let (time, training) = match estimate.u.total > 0.02 && settings.steps.is_none() {
-            true if self.steps <= 32 && !paper => (time.max(training), 0.0),
-            true if training > time => (training, training),
-            _ if time > 2.0 * training && settings.steps.is_none() => {
-                (time, training.min(2.0) * (2.0 * training / time))
-            }
-            _ => (time, training),
-        };
+        let (time, training) =
+            match estimate.u.total > (4.0 * settings.tolerance).max(0.02) && settings.steps.is_none() {
+                true if self.steps <= 32 && !paper => (time.max(training), 0.0),
+                true if training > time => (training, training),
+                _ if time > 2.0 * training && settings.steps.is_none() => {
+                    (time, training.min(2.0) * (2.0 * training / time))
+                }
+                _ => (time, training),
+            };
         let factor = |need: f64, power: f64, least: f64, most: f64| {
             if need > 1.0 { need.powf(power).clamp(least, most).powf(boldness) } else { 1.0 }
         };
@@ -195,7 +201,20 @@ impl Sizes {
             1.0
         };
         let samples = factor(training, 1.0, 1.5, 2.0).max(for_noise);
-        let paths = (estimate.noise / settings.tolerance * 24.0).powi(2).min(1e8) / self.paths as f64;
+        // An estimate adds the paths that its own round needs, so new networks start with few.
+        let paths = if steps.max(samples) > 1.0 {
+            self.paths.min((self.samples / 2).max(512))
+        } else {
+            grown(self.paths, factor(excess[0].sampling / 0.6, 2.0, 1.5, 4.0))
+        };
+        let probes = self.probes_for(estimate.noise / settings.tolerance).min(4 * self.probes);
+        let probes = grown(probes, factor(probing, 2.0, 1.5, 4.0));
+        // Probing new networks should cost neither far more than training them, nor far less.
+        let probes = if steps.max(samples) > 1.0 && !paper {
+            probes.clamp(self.samples, 8 * self.samples)
+        } else {
+            probes
+        };
         Self {
             steps: grown(self.steps, steps),
             samples: grown(self.samples, samples),
@@ -203,14 +222,8 @@ impl Sizes {
             iterations: grown(self.iterations, factor(training, 0.3, 1.15, if paper { 2.0 } else { 1.4 })),
             inputs: grown(self.inputs, factor(training, 1.0, 1.5, 1.5)),
             neglect: (self.neglect / factor(training, 2.0, 4.0, 100.0)).min(0.1 * settings.tolerance.powi(2)),
-            paths: grown(
-                self.paths,
-                factor(paths, 1.0, 1.0, 16.0).max(factor(excess[0].sampling / 0.6, 2.0, 1.5, 4.0)),
-            ),
-            probes: grown(
-                self.probes_for(estimate.noise / settings.tolerance).min(4 * self.probes),
-                factor(probing, 2.0, 1.5, 4.0),
-            ),
+            paths,
+            probes,
             reach: if estimate.z.total < 0.3 {
                 (self.reach / 16.0).max(self.reach.min(1.0))
             } else {

@@ -98,11 +98,7 @@ impl Dbdp {
         let team = engine.team;
         team.check_same(&(problem, self))?;
         let observer = move |event: Event| {
-            if team.any(observer(event).is_break()) {
-                ControlFlow::Break(())
-            } else {
-                ControlFlow::Continue(())
-            }
+            if team.any(observer(event).is_break()) { Err(Error::Stopped) } else { Ok(()) }
         };
         let state = match team.leads(resume)? {
             Some(checkpoint) => checkpoint.checked(self, problem)?,
@@ -169,7 +165,7 @@ struct Run<'a, O> {
     began: Instant,
 }
 
-impl<O: FnMut(Event) -> ControlFlow<()>> Run<'_, O> {
+impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
     fn solve(mut self) -> Result<Solution> {
         let outcome = loop {
             let end = self.round();
@@ -224,60 +220,55 @@ impl<O: FnMut(Event) -> ControlFlow<()>> Run<'_, O> {
     fn round(&mut self) -> Result<End> {
         let Checkpoint { sizes, round, .. } = self.state;
         let (context, engine) = (Context::new(&self.equation, sizes.steps)?, self.engine.in_round(round));
-        let stage = Stage {
-            context: &context,
-            engine: &engine,
-            settings: self.settings,
+        if self.state.timeline.nodes.len() <= sizes.steps {
+            let grid = self.state.timeline.grid;
+            let stage = Stage { context: &context, engine: &engine, settings: self.settings, sizes, grid };
+            if let Some(end) = self.train(&stage)? {
+                return Ok(end);
+            }
+        }
+        let left = if self.is_late() { 0.0 } else { self.settings.budget_in_work() - self.state.work[0] };
+        let Checkpoint { timeline, sizes, work: [_, training], .. } = &mut self.state;
+        let (estimate, work) = Estimate::new(
+            &context,
+            &engine,
+            timeline,
             sizes,
-            grid: self.state.timeline.grid,
-        };
-        let mut backward = Backward::new(
-            &stage,
-            self.state.coarser.as_ref().filter(|_| self.settings.method == Method::Default),
+            self.settings.tolerance,
+            [*training / 2.0, left],
         )?;
+        (self.observer)(Event::Estimated { round, estimate: &estimate })?;
+        Ok(End::Estimated(estimate, work))
+    }
+
+    /// Trains the nodes that are left, unless the round ends before that.
+    fn train(&mut self, stage: &Stage) -> Result<Option<End>> {
+        let (settings, sizes) = (self.settings, stage.sizes);
+        let policy = self.state.coarser.as_ref().filter(|_| settings.method == Method::Default);
+        let mut backward = Backward::new(stage, policy)?;
         while self.state.timeline.nodes.len() <= sizes.steps {
             let is_late = self.is_late();
             if is_late && self.state.best.is_some() {
-                return Ok(End::Late);
+                return Ok(Some(End::Late));
             }
             let state = &mut self.state;
             let work = backward.train(&mut state.timeline, state.first.as_ref())?;
             state.work = state.work.map(|done| done + work);
-            let nodes = &state.timeline.nodes;
-            if let [first] = &nodes[..] {
+            if let [first] = &state.timeline.nodes[..] {
                 // An error in the first fit stays in all the others.
                 let has_gained =
                     state.first.replace(first.clone()).is_none_or(|before| first.loss < 0.6 * before.loss);
-                let is_poor = is_poor(first, self.settings, &self.equation);
-                let wider = sizes.wider(self.settings, &self.equation);
-                if is_poor
-                    && has_gained
-                    && !is_late
-                    && (sizes.width + 1..=WIDEST_FIRST).contains(&wider.width)
-                {
-                    return Ok(End::TooNarrow(wider));
+                let wider = sizes.wider(settings, &self.equation);
+                let can_widen = !is_late && (sizes.width + 1..=WIDEST_FIRST).contains(&wider.width);
+                if is_poor(first, settings, &self.equation) && has_gained && can_widen {
+                    return Ok(Some(End::TooNarrow(wider)));
                 }
             }
-            if (self.observer)(Event::Trained {
-                round,
-                sizes: &sizes,
-                nodes: nodes.len(),
-                loss: nodes[nodes.len() - 1].loss,
-                checkpoint: state,
-            })
-            .is_break()
-            {
-                return Err(Error::Stopped);
-            }
+            let (round, nodes) = (state.round, state.timeline.nodes.len());
+            let loss = state.timeline.nodes[nodes - 1].loss;
+            (self.observer)(Event::Trained { round, sizes: &sizes, nodes, loss, checkpoint: state })?;
         }
-        drop(backward);
-
-        let (estimate, work) =
-            Estimate::new(&context, &engine, &self.state.timeline, &sizes, self.settings.tolerance)?;
-        match (self.observer)(Event::Estimated { round, estimate: &estimate }) {
-            ControlFlow::Continue(()) => Ok(End::Estimated(estimate, work)),
-            ControlFlow::Break(()) => Err(Error::Stopped),
-        }
+        Ok(None)
     }
 
     fn after_estimate(&mut self, estimate: Estimate, work: f64) -> ControlFlow<Outcome, Sizes> {
@@ -340,11 +331,7 @@ impl<O: FnMut(Event) -> ControlFlow<()>> Run<'_, O> {
             let is_usable = state.best.as_ref().is_some_and(|best| is_narrow || best.estimate.u.total < 0.1);
             return if is_usable { Ok(ControlFlow::Break(Outcome::Stalled)) } else { Err(error) };
         }
-        match (self.observer)(Event::Retrying(&error)) {
-            ControlFlow::Continue(()) => {
-                Ok(ControlFlow::Continue(state.sizes.safer(settings, &self.equation, state.failures)))
-            }
-            ControlFlow::Break(()) => Err(Error::Stopped),
-        }
+        (self.observer)(Event::Retrying(&error))?;
+        Ok(ControlFlow::Continue(state.sizes.safer(settings, &self.equation, state.failures)))
     }
 }

@@ -21,6 +21,8 @@ const HELD: usize = 1 << 23;
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Mean {
     pub value: f64,
+    /// The standard deviation of one path.
+    pub deviation: f64,
     pub standard_error: f64,
     pub work: f64,
 }
@@ -106,9 +108,11 @@ pub(crate) fn path_sum(
     }
     let count = (blocks * LANES) as f64;
     let [value, square] = sums.map(|sum| sum / count);
+    let deviation = (square - value * value).max(0.0).sqrt();
     Ok(Mean {
         value,
-        standard_error: ((square - value * value).max(0.0) / count).sqrt(),
+        deviation,
+        standard_error: deviation / count.sqrt(),
         work: count * (cost.into_inner() / sweeps) as f64,
     })
 }

@@ -5,6 +5,7 @@
 
 use std::f64::consts::PI;
 
+use deeponet::ridge::Ridge;
 use hilbert::nalgebra::DMatrix;
 use hilbert::{LANES, Operator, Row, block};
 use hilbert_expr::{Expr, Function, Program, Unary};
@@ -16,6 +17,21 @@ use crate::timeline::{Node, Slice, pre_activations};
 
 /// The most modes of the noise that it covers.
 const MAX_MODES: usize = 256;
+
+/// The modes of the noise that it covers: those that the network reads, and all but a trace of Σ λ².
+fn covered_modes(slice: &Slice, ridge: &Ridge) -> usize {
+    let (spde, all) = (&slice.context.equation.problem.spde, slice.context.noise_modes());
+    let Some(noise) = &spde.noise else { return all.min(MAX_MODES) };
+    let squares = noise.eigenvalues()[..all].iter().map(|variance| variance * variance);
+    let mut room = 1e-5 * squares.clone().sum::<f64>();
+    let negligible = squares.rev().take_while(|square| {
+        room -= square;
+        room > 0.0
+    });
+    let derived = slice.frame.reductions.len();
+    let read = ridge.inputs[derived..].iter().map(|input| 1 + (input - derived) % spde.basis.modes());
+    read.fold(all - negligible.count(), usize::max).min(all).min(MAX_MODES)
+}
 
 fn operator(matrix: &DMatrix<f64>) -> Result<Operator> {
     let entries = matrix
@@ -140,7 +156,7 @@ pub(crate) fn control_variate(
     let Some(ridge) = &later.ridge else { return Ok(0.0.into()) };
     let (context, h) = (now.context, later.t - now.t);
     let (m, inputs, derived) = (context.noise_modes(), ridge.inputs.len(), later.frame.reductions.len());
-    let (modes, Node { centre, scale, .. }) = (m.min(MAX_MODES), later.node);
+    let (modes, Node { centre, scale, .. }) = (covered_modes(later, ridge), later.node);
     let corner: Vec<_> = centre.iter().zip(scale).map(|(centre, scale)| centre + scale).collect();
     let (typical, corner) = (now.frame.from.apply(centre)?, now.frame.from.apply(&corner)?);
     let end = Function::new([x.width(), modes], |[x, xi]| {

@@ -120,3 +120,29 @@ fn a_resumed_solve_has_the_same_bits() {
         assert_eq!(resumed.estimate(), unbroken.as_ref().unwrap().estimate());
     }
 }
+
+#[test]
+fn a_long_horizon_forgets_the_terminal_cost() {
+    // The Riccati equation p′ = 2p + 2p² − 1 rests at p = (√3 − 1) / 2, so u = p (x² + T − t).
+    let (p, damping) =
+        ((3f64.sqrt() - 1.0) / 2.0, stochastic::Generator::Matrix(Operator::diagonal(&[-1.0])));
+    let problem = Kolmogorov::new(line().generator(damping), Gaussian::at(&[1.0]), 30.0)
+        .terminal(|x| p * x.norm_squared())
+        .driver(|_, x, _, z| x.norm_squared() - z.norm_squared() / 2.0);
+    let solution = Dbdp::new().steps(400).samples(512).budget(0.0).solve(&problem).unwrap();
+    assert_eq!(solution.sizes().steps, 400);
+    assert!((solution.value() / (31.0 * p) - 1.0).abs() < 2e-3, "{}", solution.value());
+}
+
+#[test]
+fn a_digital_payoff_gives_the_normal_distribution() {
+    let problem = Kolmogorov::new(line(), Gaussian::at(&[0.0]), 1.0).terminal(|x| x.sum().step());
+    for seed in 0..3 {
+        let solution = Dbdp::new().seed(seed).steps(30).samples(8192).budget(0.0).solve(&problem).unwrap();
+        // At t = 0.75, u is Φ(2x).
+        let found = solution.evaluate(0.75, &[-0.5, 0.0, 0.25]).unwrap().u;
+        for (found, truth) in found.iter().zip([0.158655, 0.5, 0.691462]) {
+            assert!((found - truth).abs() < 0.015, "seed {seed}: {found}, not {truth}");
+        }
+    }
+}
