@@ -4,7 +4,7 @@
     cargo xtask bench                  all rows
     cargo xtask bench step simulate    only these
 
-Prints a Markdown table, and exits 1 if a goal is missed.
+Prints Markdown tables, and exits 1 if a goal is missed.
 """
 
 import argparse
@@ -20,6 +20,7 @@ from statistics import median
 
 import baseline_jax
 import eval_jax
+import growth
 import race
 import simulate_jax
 from score import dbdp, score_named
@@ -101,13 +102,14 @@ def hjb() -> Iterator[Row]:
 
 
 def threads() -> Iterator[Row]:
-    def seconds(tolerance: float, count: int) -> float:
-        return dbdp("solve", "two-wells", "--quiet", "--tolerance", tolerance, "--threads", count)["seconds"]
+    def seconds(samples: int, count: int) -> float:
+        sizes = f"--steps 64 --width 24 --budget 0 --samples {samples} --threads {count}"
+        return dbdp("solve", "two-wells", "--quiet", *sizes.split())["seconds"]
 
-    for tolerance in (1e-3, 5e-4, 2e-4, 1e-4):
-        if (two := seconds(tolerance, 2)) >= 10:
-            break
-    yield Row(f"two-wells to {tolerance:g} on two threads, against one", two, seconds(tolerance, 1), 1.7)
+    samples = 1 << 16
+    while (two := seconds(samples, 2)) < 10:
+        samples *= 2
+    yield Row(f"two-wells with {samples:,} samples on two threads, against one", two, seconds(samples, 1), 1.7)
 
 
 def simulate() -> Iterator[Row]:
@@ -147,14 +149,19 @@ ROWS = {
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join(ROWS))
-    names = parser.parse_args().rows or list(ROWS)
-    if unknown := set(names) - set(ROWS):
-        parser.error(f"there is no row {unknown.pop()}; choose from {', '.join(ROWS)}")
-    print("| What | Ours | Other | Other / ours | Goal | Met |\n|---|---|---|---|---|---|")
+    choices = [*ROWS, "growth"]
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join(choices))
+    names = parser.parse_args().rows or choices
+    if unknown := set(names) - set(choices):
+        parser.error(f"there is no row {unknown.pop()}; choose from {', '.join(choices)}")
     missed = 0
-    for name in names:
+    if rivalled := [name for name in names if name in ROWS]:
+        print("| What | Ours | Other | Other / ours | Goal | Met |\n|---|---|---|---|---|---|")
+    for name in rivalled:
         for row in ROWS[name]():
             print(row, flush=True)
             missed += not row.is_met
+    if "growth" in names:
+        print()
+        missed += growth.report()
     sys.exit(missed > 0)

@@ -55,8 +55,8 @@ def evaluate(folder: Path, count: int) -> dict[str, float]:
         jax.block_until_ready(run(x))
         return time.perf_counter() - began
 
-    # Chunks that stay in the cache may beat one large batch.
-    return {"seconds": min(seconds(chunks) for chunks in (1, 100, 1000))}
+    # Chunks that stay in the cache may beat one large batch. Each way has three runs.
+    return {"seconds": min(seconds(chunks) for chunks in 3 * (1, 100, 1000))}
 
 
 if __name__ == "__main__":

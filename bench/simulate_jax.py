@@ -61,7 +61,8 @@ def simulate(modes: int, paths: int, steps: int) -> dict[str, float]:
         ends = run(count).block_until_ready()
         return {"seconds": time.perf_counter() - began, "energy": float((ends * ends).sum(-1).mean())}
 
-    return timed(min(map(compiled, cubes(modes)), key=lambda run: timed(run, 3)["seconds"]), steps)
+    faster = min(map(compiled, cubes(modes)), key=lambda run: timed(run, 3)["seconds"])
+    return min((timed(faster, steps) for _ in range(3)), key=lambda run: run["seconds"])
 
 
 if __name__ == "__main__":

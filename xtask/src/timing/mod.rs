@@ -1,5 +1,7 @@
 //! The libraries' side of the rows of `bench/compare.py` that leave out start-up. Each prints JSON.
 
+mod growth;
+
 use std::hint::black_box;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
@@ -19,6 +21,8 @@ pub enum Job {
     Simulate { modes: usize, paths: usize, steps: usize },
     /// u and z of a saved solution at time 0
     Eval { solution: PathBuf, states: usize },
+    /// Each feature at two sizes
+    Growth,
 }
 
 impl Job {
@@ -29,14 +33,27 @@ impl Job {
             }
             Self::Simulate { modes, paths, steps } => simulate(modes, paths, steps),
             Self::Eval { solution, states } => eval(&solution, states),
+            Self::Growth => growth::run(),
         };
         println!("{}", answer?);
         Ok(())
     }
 }
 
-fn problem(name: &str, modes: usize) -> Result<Kolmogorov> {
-    Ok(Problem::parse(&Entry::named(name)?.into(), &[format!("space.modes={modes}")])?.equation)
+fn problem(name: &str, modes: usize, change: Option<&str>) -> Result<Kolmogorov> {
+    let changes: Vec<_> =
+        change.map(String::from).into_iter().chain([format!("space.modes={modes}")]).collect();
+    Ok(Problem::parse(&Entry::named(name)?.into(), &changes)?.equation)
+}
+
+/// The least seconds of three runs, and the last result. The rivals are timed in the same way.
+fn best_of_three<T>(job: impl Fn() -> Result<T>) -> Result<(f64, T)> {
+    let timed = || {
+        let began = Instant::now();
+        job().map(|result| (began.elapsed().as_secs_f64(), black_box(result)))
+    };
+    let earlier = [timed().map(|run| run.0)?, timed().map(|run| run.0)?];
+    timed().map(|(last, result)| (earlier.into_iter().fold(last, f64::min), result))
 }
 
 fn step(solver: Dbdp, modes: usize, iterations: usize) -> Result<Value> {
@@ -44,7 +61,7 @@ fn step(solver: Dbdp, modes: usize, iterations: usize) -> Result<Value> {
     const TIMED: usize = 3;
     let (solver, mut ends) =
         (solver.method(Method::Paper).steps(TIMED + 1).iterations(iterations), Vec::new());
-    let outcome = solver.solve_with(&problem("two-wells", modes)?, None, |event| {
+    let outcome = solver.solve_with(&problem("two-wells", modes, None)?, None, |event| {
         ends.extend(matches!(event, Event::Trained { .. }).then(Instant::now));
         if ends.len() < TIMED + 2 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     });
@@ -57,10 +74,9 @@ fn step(solver: Dbdp, modes: usize, iterations: usize) -> Result<Value> {
 }
 
 fn simulate(modes: usize, paths: usize, steps: usize) -> Result<Value> {
-    let Kolmogorov { spde, start, horizon, .. } = problem("allen-cahn", modes)?;
-    let began = Instant::now();
-    let ends = Simulation::new(&spde, &start, horizon).steps(steps).paths()?.ends(paths)?;
-    let seconds = began.elapsed().as_secs_f64();
+    let Kolmogorov { spde, start, horizon, .. } = problem("allen-cahn", modes, None)?;
+    let (seconds, ends) =
+        best_of_three(|| Ok(Simulation::new(&spde, &start, horizon).steps(steps).paths()?.ends(paths)?))?;
     Ok(json!({"seconds": seconds, "energy": ends.iter().map(|x| x * x).sum::<f64>() / paths as f64}))
 }
 
@@ -69,7 +85,5 @@ fn eval(folder: &Path, count: usize) -> Result<Value> {
     let Kolmogorov { spde, start, .. } = solution.problem();
     let states = Simulation::new(spde, start, 0.01).steps(1).paths()?.ends(count)?;
     let states: Vec<_> = states.into_iter().map(|x| x as f32).collect();
-    let began = Instant::now();
-    black_box(solution.evaluate_f32(0.0, &states)?);
-    Ok(json!({"seconds": began.elapsed().as_secs_f64()}))
+    Ok(json!({"seconds": best_of_three(|| Ok(solution.evaluate_f32(0.0, &states)?))?.0}))
 }
