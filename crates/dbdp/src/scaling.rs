@@ -23,7 +23,7 @@ pub(crate) struct Scaling {
     pub offset: f64,
     pub size: f64,
     /// The share of each scale that the network takes as its unit of length.
-    zoom: f64,
+    pub zoom: f64,
 }
 
 /// A scale that can be divided by.

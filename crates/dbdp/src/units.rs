@@ -9,7 +9,7 @@ use crate::scaling::or_one;
 pub(crate) fn add_units(
     ridge: &mut Ridge,
     width: usize,
-    derived: usize,
+    (derived, zoom): (usize, f64),
     [inputs, _, gradient, tangents]: &[Block; 4],
     random: &Block<f64>,
 ) {
@@ -40,6 +40,10 @@ pub(crate) fn add_units(
     proven.sort_by(|a, b| b.0.total_cmp(&a.0));
     let proven: Vec<_> = proven.into_iter().take(ridge.width() / 2).map(|(_, w)| w).collect();
 
+    let mut steepest: Vec<_> = (0..LANES).collect();
+    let steepness = |&lane: &usize| gradient.iter().map(|row| row[lane].powi(2)).sum::<f32>();
+    steepest.sort_by(|a, b| steepness(b).total_cmp(&steepness(a)));
+
     for j in ridge.width()..width {
         let noise = block::lane(&random[j / LANES * (d + 1)..][..=d], j % LANES);
         let direction = if is_aligned && j % 2 == 0 {
@@ -54,12 +58,17 @@ pub(crate) fn add_units(
                 })
                 .collect()
         };
-        let sharpness = 2.5 * (0.4 * noise[d]).exp();
-        let (w, reach): (Vec<_>, _) = match proven.get(j % proven.len().max(1)).filter(|_| j % 4 > 0) {
-            Some(w) => (w.clone(), 2.0),
-            None => (unit_length(direction).iter().map(|w| sharpness * w).collect(), 1.3),
+        // Where labels change within a short length, a third of the units start that sharp, and there.
+        let is_at_jump = zoom < 0.5 && j % 3 == 0;
+        let sharpness = 2.5 * (0.4 * noise[d]).exp() * if is_at_jump { 1.0 } else { zoom };
+        let fresh = || unit_length(direction).iter().map(|w| sharpness * w).collect();
+        let (w, reach, lane): (Vec<_>, _, _) = match proven.get(j % proven.len().max(1)).filter(|_| j % 4 > 0)
+        {
+            _ if is_at_jump => (fresh(), 1.0, steepest[j / 3 % 4]),
+            Some(w) => (w.clone(), 2.0, j % LANES),
+            None => (fresh(), 1.3, j % LANES),
         };
-        let through: Vec<_> = inputs[..d].iter().map(|row| reach * row[j % LANES].wide()).collect();
+        let through: Vec<_> = inputs[..d].iter().map(|row| reach * row[lane].wide()).collect();
         let bias = -dot(&w, &through);
         ridge.inner.extend(w.into_iter().chain([bias]));
         ridge.outer.push(0.0);
