@@ -119,6 +119,9 @@ pub fn pack<T: Real>(vectors: &[impl Real], block: &mut [Row<T>]) {
 #[inline(never)]
 pub fn unpack<T: Real, U: Real>(block: &[Row<T>], vectors: &mut [U]) {
     let width = block.len();
+    if let [row] = block {
+        return vectors.iter_mut().zip(row.0).for_each(|(out, value)| *out = U::of(value.wide()));
+    }
     let count = (vectors.len() / width.max(1)).min(LANES);
     dispatch!(Level::new(), simd => {
         transpose(simd, flat(block), |k| k * LANES, vectors, |lane| lane * width, [width, count])

@@ -56,6 +56,17 @@ pub fn large_zeros<T: Real>(count: usize) -> Vec<T> {
     zeros
 }
 
+/// Asks the processor to fetch the start of `numbers` into its cache while it does other work.
+pub fn prefetch<T>(numbers: &[T]) {
+    #[cfg(target_arch = "x86_64")]
+    for line in numbers.chunks(64 / size_of::<T>()).take(256) {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        // SAFETY: every x86-64 processor has this instruction, and it reads and writes nothing.
+        unsafe { _mm_prefetch(line.as_ptr().cast(), _MM_HINT_T1) };
+    }
+    let _ = numbers;
+}
+
 /// Rows to read, which may be the very ones that are being written.
 #[derive(Clone, Copy)]
 pub struct Source<'a, T> {
