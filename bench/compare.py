@@ -109,7 +109,9 @@ def threads() -> Iterator[Row]:
     samples = 1 << 16
     while (two := seconds(samples, 2)) < 10:
         samples *= 2
-    yield Row(f"two-wells with {samples:,} samples on two threads, against one", two, seconds(samples, 1), 1.7)
+    yield Row(
+        f"two-wells with {samples:,} samples on two threads, against one", two, seconds(samples, 1), 1.7
+    )
 
 
 def simulate() -> Iterator[Row]:
@@ -129,11 +131,10 @@ def evaluate() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         width = dbdp("solve", "two-wells", "--quiet", "--out", folder)["sizes"]["width"]
         ours, theirs = library("eval", folder, 1_000_000), eval_jax.evaluate(Path(folder), 1_000_000)
+    what = f"u and z of two-wells at a million states, width {width}, against JAX"
+    yield Row(what, ours["seconds"], theirs["seconds"], 2)
     yield Row(
-        f"u and z of two-wells at a million states, width {width}, against JAX",
-        ours["seconds"],
-        theirs["seconds"],
-        2,
+        "The same, with JAX given the features and making no z", ours["seconds"], theirs["layer_seconds"], 1
     )
 
 
