@@ -9,8 +9,8 @@ use crate::records::{Encoding, Field};
 /// Each field with its rows, end to end. As JSON it is an object with a list for each field.
 pub struct Columns(pub Vec<(Field, Vec<f64>)>);
 
-/// The rows that one thread encodes at a time.
-const PIECE: usize = 1024;
+/// About the numbers that one thread encodes at a time.
+const PIECE: usize = 1 << 16;
 
 impl Columns {
     /// Takes apart rows that have each of the fields in turn.
@@ -32,9 +32,10 @@ impl Columns {
     }
 
     pub fn write(&self, encoding: &Encoding, write: impl FnMut(&[u8]) -> Result) -> Result {
+        let each = PIECE.div_ceil(self.0.iter().map(|(field, _)| field.width()).sum());
         let piece = |index: usize| {
             let mut bytes = Vec::new();
-            for i in index * PIECE..self.rows().min((index + 1) * PIECE) {
+            for i in index * each..self.rows().min((index + 1) * each) {
                 encoding.push(
                     self.0.iter().flat_map(|(field, values)| &values[i * field.width()..][..field.width()]),
                     &mut bytes,
@@ -42,7 +43,7 @@ impl Columns {
             }
             Ok(bytes)
         };
-        Team::current().in_order(self.rows().div_ceil(PIECE), piece, write)
+        Team::current().in_order(self.rows().div_ceil(each), piece, write)
     }
 }
 

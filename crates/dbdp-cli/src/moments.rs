@@ -12,19 +12,16 @@ pub struct Moments {
 }
 
 impl Moments {
-    /// The sums and then the sums of squares, over paths of `length` numbers that lie end to end.
-    pub fn sums(paths: &[f64], length: usize) -> Vec<f64> {
-        let (mut sums, mut squares) = (vec![0.0; length], vec![0.0; length]);
-        for path in paths.chunks(length) {
-            for ((sum, square), value) in sums.iter_mut().zip(&mut squares).zip(path) {
-                *sum += value;
-                *square += value * value;
-            }
+    /// Adds a path's numbers from `place` on to a list of the sums and then the sums of squares.
+    pub fn add(totals: &mut [f64], place: usize, numbers: &[f64]) {
+        let (sums, squares) = totals.split_at_mut(totals.len() / 2);
+        for ((sum, square), value) in sums[place..].iter_mut().zip(&mut squares[place..]).zip(numbers) {
+            *sum += value;
+            *square += value * value;
         }
-        [sums, squares].concat()
     }
 
-    /// From the [`sums`](Self::sums) over this many paths.
+    /// From such a list over this many paths.
     pub fn new(mut sums: Vec<f64>, paths: usize) -> Self {
         Self { paths: paths as f64, squares: sums.split_off(sums.len() / 2), sums }
     }

@@ -66,19 +66,21 @@ impl<'a> Recording<'a> {
         self.fields().iter().map(|field| field.width()).sum()
     }
 
-    /// The paths of one block, end to end.
-    pub fn block(&self, index: usize) -> Result<Vec<f64>> {
-        let (count, width, times) = (LANES.min(self.count - index * LANES), self.width(), self.kept.len());
-        let (mut rows, mut outcome) = (vec![0.0; count * times * width], Ok(()));
+    /// The number of paths in one block.
+    fn count_in(&self, index: usize) -> usize {
+        LANES.min(self.count - index * LANES)
+    }
+
+    /// Draws one block, and calls `take(path, place, numbers)` for each run of numbers along its paths.
+    fn draw(&self, index: usize, mut take: impl FnMut(usize, usize, &[f64])) -> Result {
+        let (count, width, mut outcome) = (self.count_in(index), self.width(), Ok(()));
         let mut keep = |step: usize, parts: &dyn Fn() -> Result<Vec<Vec<f64>>>| {
             let Ok(time) = self.kept.binary_search(&step) else { return };
-            let mut at = time * width;
+            let mut place = time * width;
             for part in parts().map_err(|failure| outcome = Err(failure)).unwrap_or_default() {
                 let size = part.len() / count;
-                for (path, values) in rows.chunks_mut(times * width).zip(part.chunks(size)) {
-                    path[at..at + size].copy_from_slice(values);
-                }
-                at += size;
+                part.chunks(size).enumerate().for_each(|(path, numbers)| take(path, place, numbers));
+                place += size;
             }
         };
         match &self.paths {
@@ -90,15 +92,18 @@ impl<'a> Recording<'a> {
                 keep(step, &|| Ok(vec![self.view.states(lanes(x, count))?, lanes(&[*y], count), z()?]));
             })?,
         }
-        outcome.map(|()| rows)
+        outcome
     }
 
     pub fn moments(&self) -> Result<Moments> {
         let (team, length) = (Team::current(), self.kept.len() * self.width());
         let share = team.share(self.count.div_ceil(LANES), 1);
         let (sums, _) = team.sum(share.len(), 1, |mut own| {
-            let paths = own.next().map(|index| self.block(share.start + index)).transpose();
-            paths.map(|paths| Moments::sums(&paths.unwrap_or_default(), length))
+            let mut sums = vec![0.0; 2 * length];
+            own.try_for_each(|index| {
+                self.draw(share.start + index, |_, place, numbers| Moments::add(&mut sums, place, numbers))
+            })
+            .map(|()| sums)
         })?;
         Ok(Moments::new(sums, self.count))
     }
@@ -107,8 +112,12 @@ impl<'a> Recording<'a> {
     pub fn write(&self, encoding: &Encoding, sink: &mut Sink) -> Result {
         let (times, width) = (self.times(), self.width());
         let encoded = |index: usize| {
-            let mut bytes = Vec::new();
-            for (path, number) in self.block(index)?.chunks(times.len() * width).zip(index * LANES..) {
+            let length = times.len() * width;
+            let (mut paths, mut bytes) = (vec![0.0; self.count_in(index) * length], Vec::new());
+            self.draw(index, |path, place, numbers| {
+                paths[path * length + place..][..numbers.len()].copy_from_slice(numbers)
+            })?;
+            for (path, number) in paths.chunks(length).zip(index * LANES..) {
                 for (row, &t) in path.chunks(width).zip(&times) {
                     encoding.push([number as f64, t].iter().chain(row), &mut bytes);
                 }

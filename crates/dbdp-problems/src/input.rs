@@ -9,11 +9,11 @@ use crate::{Error, Result};
 
 pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let failed = |source| Error::Read { path: path.into(), source };
-    let (file, mut bytes) = (File::open(path).map_err(failed)?, Vec::new());
+    let file = File::open(path).map_err(failed)?;
+    let size = file.metadata().map_err(failed)?.len();
+    let mut bytes = Vec::with_capacity(if size > limit { 0 } else { size as usize });
     // A pipe does not know its size in advance.
-    if file.metadata().map_err(failed)?.len() > limit
-        || file.take(limit + 1).read_to_end(&mut bytes).map_err(failed)? as u64 > limit
-    {
+    if size > limit || file.take(limit + 1).read_to_end(&mut bytes).map_err(failed)? as u64 > limit {
         return Err(Error::TooLarge { path: path.into(), limit });
     }
     Ok(bytes)

@@ -1,7 +1,8 @@
+use std::cell::Cell;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use dbdp::{Evaluation, Solution, Spde};
+use dbdp::{Evaluation, Operator, Solution, Spde, StateMap};
 use dbdp_problems::Table;
 use serde::Serialize;
 use serde_json::json;
@@ -47,7 +48,7 @@ struct States {
     /// A .npy or CSV file with the coefficients of one state in each row
     #[arg(long, value_name = "FILE")]
     coefficients: Option<PathBuf>,
-    /// The same with the state's values on an even grid that includes both ends, of any size
+    /// The same with the state's values on an even grid that includes both ends
     #[arg(long, value_name = "FILE")]
     values: Option<PathBuf>,
 }
@@ -56,6 +57,9 @@ const EXAMPLES: &str = "\
 Examples:
   dbdp eval rod --time 0.5 --coefficients states.npy --out results.npy
   dbdp eval rod --time 0 --values measured.csv --control --grid 101 --json";
+
+/// About the numbers in one vector of a slab of results.
+const SLAB: usize = 1 << 19;
 
 #[derive(Serialize)]
 struct Answer<'a> {
@@ -70,49 +74,91 @@ impl Eval {
         self.threads.start()?;
         let solution = Solution::load(&self.solution)?;
         let spde = &solution.problem().spde;
-        let view = View::new(spde, self.grid)?;
-        let columns = self.evaluate(&solution, &self.states.read(spde)?, &view)?;
-        let (fields, rows) = (columns.fields(), columns.rows());
+        let (view, states) = (View::new(spde, self.grid)?, self.states.read(spde)?);
+        let (rows, evaluator) = (states.len() / spde.dimension(), Evaluator::new(&self, &solution, &view)?);
+        // Results can be many times larger than the states, so they are written a slab at a time.
+        let slab = spde.dimension() * SLAB.div_ceil(spde.dimension().max(view.width())).next_multiple_of(64);
+        let is_whole = console.json && !self.destination.is_given();
+        let mut slabs = states.chunks(if is_whole { states.len() } else { slab }).map(|x| evaluator.at(x));
+        let first = slabs.next().expect("a table has a row")?;
+        let fields = first.fields();
+        let write_all = |encoding: &Encoding, write: &mut dyn FnMut(&[u8]) -> Result| {
+            first.write(encoding, &mut *write)?;
+            slabs.into_iter().try_for_each(|columns| columns?.write(encoding, &mut *write))
+        };
         if let Some((encoding, mut sink)) = self.destination.create(&fields, &[rows])? {
-            columns.write(&encoding, |bytes| sink.write(bytes))?;
+            write_all(&encoding, &mut |bytes| sink.write(bytes))?;
             let out = sink.finish()?;
             console.answer(&json!({"states": rows, "s": view.points()}), || {
                 format!("Wrote {} to {}", counted(rows, "row"), out.display())
-            })
-        } else if console.json {
-            console.answer(&Answer { columns: &columns, s: view.points() }, String::new)
+            })?;
+        } else if is_whole {
+            console.answer(&Answer { columns: &first, s: view.points() }, String::new)?;
         } else {
-            let print = |bytes: &[u8]| console::print(|out| out.write_all(bytes));
+            let mut print = |bytes: &[u8]| console::print(|out| out.write_all(bytes));
             print(&csv_header(&fields))?;
-            columns.write(&Encoding::new(&fields, false), print)
+            write_all(&Encoding::new(&fields, false), &mut print)?;
         }
-    }
-
-    fn evaluate(&self, solution: &Solution, states: &[f64], view: &View) -> Result<Columns> {
-        let Evaluation { u, z, outside, stop } = solution.evaluate(self.time, states)?;
-        let (rows, strays) = (u.len(), outside.iter().filter(|&&is_outside| is_outside).count());
-        if strays > 0 {
+        if let strays @ 1.. = evaluator.strays.get() {
             console::tell(format_args!(
                 "warning: {strays} of {rows} states are far from the training states, so their results are guesses; \
                  see `outside`, and solve with a wider `spread` to cover them"
             ));
         }
-        let flag = |name, flags: Vec<bool>| (Field::Flag(name), flags.into_iter().map(f64::from).collect());
-        let vector = |name, values: Vec<f64>| (Field::Vector(name, values.len() / rows), values);
-        let noise_basis = solution.noise_basis()?;
-        let mut columns = vec![(Field::Number("u"), u), flag("outside", outside)];
-        columns.extend(solution.problem().obstacle.is_some().then(|| flag("stop", stop)));
-        columns.push(vector("z", view.directions(&noise_basis, z)?));
-        if self.gradient {
-            columns.push(vector("gradient", view.states(solution.gradient(self.time)?.at(states)?)?));
+        Ok(())
+    }
+}
+
+/// What was asked for, ready for any states.
+struct Evaluator<'a> {
+    solution: &'a Solution,
+    time: f64,
+    view: &'a View,
+    noise_basis: Operator,
+    /// Each further vector, and whether it is in the coordinates of the noise.
+    maps: Vec<(&'static str, StateMap, bool)>,
+    /// How many states were outside so far.
+    strays: Cell<usize>,
+}
+
+impl<'a> Evaluator<'a> {
+    fn new(
+        &Eval { time, gradient, control, .. }: &Eval,
+        solution: &'a Solution,
+        view: &'a View,
+    ) -> Result<Self> {
+        let mut maps = Vec::new();
+        if gradient {
+            maps.push(("gradient", solution.gradient(time)?, false));
         }
-        if self.control {
+        if control {
             solution.check_control()?;
-            columns.push(vector(
-                "control",
-                view.directions(&noise_basis, solution.control(self.time)?.at(states)?)?,
-            ));
-            columns.push(vector("forcing", view.states(solution.forcing(self.time)?.at(states)?)?));
+            maps.extend([
+                ("control", solution.control(time)?, true),
+                ("forcing", solution.forcing(time)?, false),
+            ]);
+        }
+        Ok(Self { solution, time, view, noise_basis: solution.noise_basis()?, maps, strays: Cell::new(0) })
+    }
+
+    fn at(&self, states: &[f64]) -> Result<Columns> {
+        let Evaluation { u, z, outside, stop } = self.solution.evaluate(self.time, states)?;
+        self.strays.update(|strays| strays + outside.iter().filter(|&&is_outside| is_outside).count());
+        let rows = u.len();
+        let flag = |name, flags: Vec<bool>| (Field::Flag(name), flags.into_iter().map(f64::from).collect());
+        let vector = |name, values, is_direction| {
+            let shown = if is_direction {
+                self.view.directions(&self.noise_basis, values)
+            } else {
+                self.view.states(values)
+            };
+            shown.map(|values| (Field::Vector(name, values.len() / rows), values))
+        };
+        let mut columns = vec![(Field::Number("u"), u), flag("outside", outside)];
+        columns.extend(self.solution.problem().obstacle.is_some().then(|| flag("stop", stop)));
+        columns.push(vector("z", z, true)?);
+        for (name, map, is_direction) in &self.maps {
+            columns.push(vector(name, map.at(states)?, *is_direction)?);
         }
         Ok(Columns(columns))
     }
