@@ -63,6 +63,7 @@ def races() -> Iterator[Row]:
 
 
 def step() -> Iterator[Row]:
+    peak = library("peak")["flops"]
     for batch, modes, width, iterations, goal in [
         (256, 16, 32, 2000, 2),
         (512, 64, 64, 500, 2),
@@ -71,7 +72,12 @@ def step() -> Iterator[Row]:
         sizes = f"--batch {batch} --modes {modes} --width {width} --iterations {iterations}"
         theirs = baseline_jax.solve(baseline_jax.options(f"two-wells --steps 4 --first 1 {sizes}".split()))
         ours = library("step", batch, modes, width, iterations)
-        what = f"A training step at batch {batch}, {modes} modes, width {width}, against the baseline's"
+        # The next network forwards, and this one forwards and twice backwards, bar its inputs' gradient.
+        share = 2 * batch * width * (7 * modes + 4 * width) / ours["seconds"] / peak
+        what = (
+            f"A training step at batch {batch}, {modes} modes, width {width} "
+            f"({share:.0%} of {peak / 1e9:.0f} GFLOP/s), against the baseline's"
+        )
         yield Row(what, 1e3 * ours["seconds"], 1e3 * theirs["seconds"] / (4 * iterations), goal, "ms")
 
 

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use dbdp_problems::{MAX_THREADS, Problem, Source};
+use rayon::{ThreadPoolBuildError, ThreadPoolBuilder};
 use serde::Serialize;
 use serde_json::json;
 
@@ -33,7 +34,9 @@ impl Target {
     /// Reads the problem, with `settings` laid over its `[solver]`, and starts its threads.
     pub fn load(&self, settings: &Settings) -> Result<(Problem, Source)> {
         let source = Source::find(&self.problem)?;
-        let problem = Problem::parse(&source, &self.overrides(settings))?;
+        // Reading uses threads too, and must not start the global pool before the file says how many.
+        let (overrides, pool) = (self.overrides(settings), self.threads.pool().build().map_err(no_threads)?);
+        let problem = pool.install(|| Problem::parse(&source, &overrides))?;
         Threads { count: problem.threads }.start()?;
         Ok((problem, source))
     }
@@ -47,11 +50,17 @@ pub struct Threads {
 }
 
 impl Threads {
-    pub fn start(&self) -> Result {
-        let Some(count) = self.count else { return Ok(()) };
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(count.into()).build_global();
-        pool.map_err(|error| Failure::Run(format!("cannot start {count} threads: {error}")))
+    fn pool(&self) -> ThreadPoolBuilder {
+        ThreadPoolBuilder::new().num_threads(self.count.map_or(0, usize::from))
     }
+
+    pub fn start(&self) -> Result {
+        if self.count.is_some() { self.pool().build_global().map_err(no_threads) } else { Ok(()) }
+    }
+}
+
+fn no_threads(error: ThreadPoolBuildError) -> Failure {
+    Failure::Run(format!("cannot start the threads: {error}; ask for fewer with --threads"))
 }
 
 /// The keys of `[solver]`, which checks their values.
@@ -86,7 +95,7 @@ pub struct Settings {
     /// The most coefficients of a state that the networks read
     #[arg(long, value_name = "N")]
     inputs: Option<usize>,
-    /// The most counted work, in units of about a second on two cores [default: 60, more at tight tolerances]
+    /// The most counted work, in units of up to a second on two cores [default: 60, more at tight tolerances]
     #[arg(long, value_name = "WORK", value_parser = finite)]
     budget: Option<f64>,
     /// Stop refining after this long; a run that is cut short is not repeatable

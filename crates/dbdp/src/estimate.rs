@@ -53,14 +53,14 @@ pub struct Estimate {
 
 impl Estimate {
     /// The estimate, and the work that it took. It raises `sizes.paths` where the bar needs more:
-    /// by work up to `[a little, all that is left]`, the second once nothing else fails.
+    /// by work up to the `allowance`, which is a little, or all that is left once nothing else fails.
     pub(crate) fn new(
         context: &Context,
         engine: &Engine,
         timeline: &Timeline,
         sizes: &mut Sizes,
         tolerance: f64,
-        [little, left]: [f64; 2],
+        allowance: impl Fn() -> [f64; 2],
     ) -> Result<(Self, f64)> {
         let values = |paths: usize| {
             let [coarse, fine] = [1, 2].map(|substeps| timeline.value(context, engine, substeps, paths));
@@ -78,8 +78,9 @@ impl Estimate {
             let is_last = u.total.max(z.total).max(bar.time + bar.training) <= 1.0;
             // Paths are of no use beyond a share of what they cannot mend.
             let wanted = (bar.sampling / (0.3 * (bar.time + bar.training)).max(0.35)).powi(2);
+            let [little, left] = allowance();
             let affordable = (left - work).min(if is_last { left } else { little }) / cost;
-            let factor = wanted.min(1e8 / sizes.paths as f64).min(affordable);
+            let factor = wanted.min(16.0).min(1e8 / sizes.paths as f64).min(affordable);
             if bar.total <= 1.0 || factor.is_nan() || factor < 1.5 {
                 return Ok((estimate, work));
             }

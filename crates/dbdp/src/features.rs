@@ -44,11 +44,11 @@ impl Features {
         let (mut reductions, mut seen) = (Vec::new(), Vec::new());
         let probe: Vec<_> = (1..=n).map(|k| (1.0 + (1.7 * k as f64).sin().abs()) / k as f64).collect();
         let terms = [
-            (Some(&problem.terminal), true),
-            (problem.obstacle.as_ref(), false),
-            (Some(&problem.driver), false),
+            ("terminal", Some(&problem.terminal), true),
+            ("obstacle", problem.obstacle.as_ref(), false),
+            ("driver", Some(&problem.driver), false),
         ];
-        for (term, is_terminal) in terms {
+        for (part, term, is_terminal) in terms {
             for reduction in term.map(Term::reductions).unwrap_or_default().iter().take(8 * MAX_REDUCTIONS) {
                 // A network is also read at its neighbours' times. A reduction that moves with t
                 // would there leave the surface of features that the network was trained on.
@@ -58,9 +58,7 @@ impl Features {
                 let x = Expr::input(n);
                 let scope = problem.spde.scope(horizon, &horizon.into(), &x);
                 let function = Function {
-                    outputs: [scope
-                        .scalar(reduction)
-                        .map_err(|source| Error::Term { part: "terminal", source })?],
+                    outputs: [scope.scalar(reduction).map_err(|source| Error::Term { part, source })?],
                     inputs: [x],
                 };
                 let is_carried = is_terminal && !entries.is_empty();

@@ -65,7 +65,7 @@ pub struct Dbdp {
     pub iterations: Option<usize>,
     /// The most coefficients of a state that the networks read.
     pub inputs: Option<usize>,
-    /// The most counted work to do, in units of about a second on two cores. By default it is 60
+    /// The most counted work to do, in units of up to a second on two cores. By default it is 60
     /// at the default tolerance, and more at tighter ones. It does not depend on the clock.
     pub budget: Option<f64>,
     /// Seconds after which to stop refining. A run that this cuts short is not repeatable.

@@ -203,7 +203,7 @@ impl Sizes {
         let samples = factor(training, 1.0, 1.5, 2.0).max(for_noise);
         // An estimate adds the paths that its own round needs, so new networks start with few.
         let paths = if steps.max(samples) > 1.0 {
-            self.paths.min((self.samples / 2).max(512))
+            (self.samples / 2).max(512)
         } else {
             grown(self.paths, factor(excess[0].sampling / 0.6, 2.0, 1.5, 4.0))
         };

@@ -12,7 +12,7 @@ use crate::solution::Record;
 use crate::timeline::{Node, Timeline};
 use crate::{Dbdp, Equation, Error, Estimate, Kolmogorov, Method, Outcome, Result, Sizes, Solution, survey};
 
-/// The counted work in one unit of the budget: about a second on two cores.
+/// The counted work in one unit of the budget: up to a second on two cores.
 const UNIT: f64 = 5e10;
 
 /// How often a divergence is retried with safer sizes.
@@ -218,7 +218,7 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
 
     /// Trains what is left of this round, and estimates its error, unless time runs out.
     fn round(&mut self) -> Result<End> {
-        let Checkpoint { sizes, round, .. } = self.state;
+        let Checkpoint { mut sizes, round, .. } = self.state;
         let (context, engine) = (Context::new(&self.equation, sizes.steps)?, self.engine.in_round(round));
         if self.state.timeline.nodes.len() <= sizes.steps {
             let grid = self.state.timeline.grid;
@@ -227,16 +227,19 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
                 return Ok(end);
             }
         }
-        let left = if self.is_late() { 0.0 } else { self.settings.budget_in_work() - self.state.work[0] };
-        let Checkpoint { timeline, sizes, work: [_, training], .. } = &mut self.state;
+        let [done, training] = self.state.work;
+        let allowance =
+            || [training / 2.0, if self.is_late() { 0.0 } else { self.settings.budget_in_work() - done }];
+
         let (estimate, work) = Estimate::new(
             &context,
             &engine,
-            timeline,
-            sizes,
+            &self.state.timeline,
+            &mut sizes,
             self.settings.tolerance,
-            [*training / 2.0, left],
+            allowance,
         )?;
+        self.state.sizes = sizes;
         (self.observer)(Event::Estimated { round, estimate: &estimate })?;
         Ok(End::Estimated(estimate, work))
     }
@@ -298,7 +301,9 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
         let bold = refined(1.0);
         let only_sampling_is_left =
             estimate.excess(settings.tolerance).iter().all(|parts| parts.time.max(parts.training) <= 1.0);
-        if state.stalls >= PATIENCE
+        // Estimates are noisy, so new networks get twice the patience while they are cheap.
+        let is_cheap = state.work[0] < 10.0 * UNIT && !bold.trains_as(&state.sizes);
+        if state.stalls >= PATIENCE * (1 + usize::from(is_cheap))
             || (state.round > 0 && bold.trains_as(&state.sizes) && !only_sampling_is_left)
         {
             return ControlFlow::Break(Outcome::Stalled);

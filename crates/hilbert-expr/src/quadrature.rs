@@ -87,15 +87,10 @@ impl Scope {
             return Ok(*shape);
         }
         let mut arg = |i: usize| self.shape(&term.0.args[i], cuts, known);
-        let shape = match term.0.form {
+        let mut shape = match term.0.form {
             _ if term.0.kind != Kind::Field => Shape::CONSTANT,
             _ if is_data(term) => {
                 Shape { degree: 0, extra: self.points_for_data(term, cuts)?, parity: Parity::Neither }
-            }
-            _ if is_given(term)
-                && let Ok(extra) = self.points_over_time(term, cuts) =>
-            {
-                Shape { degree: 0, extra, parity: Parity::Neither }
             }
             Form::Binary(Binary::Add | Binary::Sub) => arg(0)?.plus(arg(1)?),
             Form::Binary(Binary::Mul) => arg(0)?.times(arg(1)?),
@@ -117,6 +112,12 @@ impl Scope {
             Form::Unary(_) => arg(0)?.transformed(Parity::Neither, term.kink().is_some()),
             _ => self.mode_shape(matches!(term.0.form, Form::Variable(Variable::Dx))),
         };
+        // A smooth function of s and t can be far narrower than its parts, as a moving bump is.
+        let is_arithmetic = matches!(term.0.form, Form::Binary(Binary::Add | Binary::Sub | Binary::Mul));
+        let is_moving = term.0.kind == Kind::Field && is_given(term) && !is_data(term);
+        if is_moving && !is_arithmetic && !term.is_rough(&[Variable::Time]) {
+            shape.extra = shape.extra.max(self.points_over_time(term, cuts).unwrap_or(0));
+        }
         known.insert(term.id(), shape);
         Ok(shape)
     }

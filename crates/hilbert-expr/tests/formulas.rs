@@ -172,7 +172,9 @@ fn a_start_with_a_jump_is_projected_exactly() {
 fn a_narrow_moving_target_is_resolved() {
     let (basis, x) = (Basis::new(Family::Sine, 3, 2.0).unwrap(), [0.3, -0.8, 0.5]);
     for power in [2, 3] {
-        let cost = term(&format!("integral((x - exp(-2000 * (s - 0.5 - t)^2))^{power})"));
+        let cost = term(&format!(
+            "integral((x - step(t - 0.4) * step(0.5 - t) * exp(-2000 * (s - 0.5 - t)^2))^{power})"
+        ));
         let program = Function::new([1, 3], |[t, x]| {
             let scope = Scope::new(&basis).with(Variable::Horizon, 1.0).with(Variable::Time, t);
             [scope.with(Variable::Xk, x).scalar(&cost).unwrap()]

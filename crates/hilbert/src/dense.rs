@@ -69,10 +69,16 @@ impl Cholesky {
     }
 }
 
-/// The rising eigenvalues of a finite symmetric matrix, and its eigenvectors as columns.
+/// A power of two near the largest entry, if all are finite. faer's tolerances suit entries near 1.
+fn unit_of(matrix: &DMatrix<f64>) -> Option<f64> {
+    matrix.iter().all(|entry| entry.is_finite()).then(|| matrix.amax().max(1e-300).log2().floor().exp2())
+}
+
+/// The rising eigenvalues of a symmetric matrix, and its eigenvectors as columns.
 pub fn symmetric_eigen(matrix: &DMatrix<f64>) -> Option<(Vec<f64>, DMatrix<f64>)> {
-    let eigen = view(matrix).self_adjoint_eigen(Side::Lower).ok()?;
-    Some((eigen.S().column_vector().iter().copied().collect(), owned(eigen.U())))
+    let unit = unit_of(matrix)?;
+    let eigen = view(&(matrix / unit)).self_adjoint_eigen(Side::Lower).ok()?;
+    Some((eigen.S().column_vector().iter().map(|value| unit * value).collect(), owned(eigen.U())))
 }
 
 /// A real matrix in its eigenbasis, in which any function of it costs one product.
@@ -85,7 +91,7 @@ pub struct Spectrum {
 }
 
 impl Spectrum {
-    /// That of a finite symmetric matrix.
+    /// That of a symmetric matrix.
     pub fn symmetric(matrix: &DMatrix<f64>) -> Option<Self> {
         let (values, vectors) = symmetric_eigen(matrix)?;
         Some(Self {
@@ -95,14 +101,15 @@ impl Spectrum {
         })
     }
 
-    /// That of any finite matrix, unless its eigenvectors are so close that six digits would be lost.
+    /// That of any matrix, unless its eigenvectors are so close that six digits would be lost.
     pub fn general(matrix: &DMatrix<f64>) -> Option<Self> {
+        let unit = unit_of(matrix)?;
         let (n, [no, yes]) = (matrix.nrows(), [ComputeEigenvectors::No, ComputeEigenvectors::Yes]);
         let (mut re, mut im, mut vectors) = (Diag::zeros(n), Diag::zeros(n), DMatrix::zeros(n, n));
         let mut memory = MemBuffer::new(evd::evd_scratch::<f64>(n, no, yes, Par::Seq, Default::default()));
         let (right, stack) = (Some(view_mut(&mut vectors)), MemStack::new(&mut memory));
         evd::evd_real(
-            view(matrix),
+            view(&(matrix / unit)),
             re.as_mut(),
             im.as_mut(),
             None,
@@ -114,11 +121,9 @@ impl Spectrum {
         .ok()?;
         let inverse = owned(view(&vectors).partial_piv_lu().inverse().as_ref());
         let is_sound = product(&vectors.abs(), &inverse.abs()).iter().all(|&growth| growth < 1e6);
-        is_sound.then(|| Self {
-            values: (0..n).map(|k| Complex::new(re[k], im[k])).collect(),
-            vectors,
-            inverse,
-        })
+        let spectrum =
+            Self { values: (0..n).map(|k| unit * Complex::new(re[k], im[k])).collect(), vectors, inverse };
+        (is_sound && (spectrum.function(|value| value) - matrix).amax() < 1e-9 * unit).then_some(spectrum)
     }
 
     /// The eigenvalues.

@@ -57,7 +57,7 @@ pub fn large_zeros<T: Real>(count: usize) -> Vec<T> {
 }
 
 /// Asks the processor to fetch the start of `numbers` into its cache while it does other work.
-pub fn prefetch<T>(numbers: &[T]) {
+pub fn prefetch<T: Real>(numbers: &[T]) {
     #[cfg(target_arch = "x86_64")]
     for line in numbers.chunks(64 / size_of::<T>()).take(256) {
         use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};

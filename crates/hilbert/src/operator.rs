@@ -1,7 +1,7 @@
 //! Bounded linear operators between coefficient spaces.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use nalgebra::DMatrix;
 use rayon::prelude::*;
@@ -119,6 +119,11 @@ impl Operator {
     /// Whether a clone or an adjoint of it is alive.
     pub fn is_shared(&self) -> bool {
         Arc::strong_count(&self.storage) > 1
+    }
+
+    /// Tells whether a clone or an adjoint is alive, without being one. It keeps the key reserved.
+    pub fn watch(&self) -> Weak<dyn Send + Sync> {
+        Arc::<Storage>::downgrade(&self.storage)
     }
 
     /// Whether it is stored by its non-zero [`entries`](Self::entries).

@@ -199,6 +199,16 @@ fn brownian_motion_has_its_known_expansion() {
 }
 
 #[test]
+fn eigenvalues_do_not_depend_on_the_units() {
+    for unit in [1e-16, 1.0, 1e14] {
+        let laplacian = DMatrix::from_fn(130, 130, |i, j| unit * [2.0, -1.0, 0.0][i.abs_diff(j).min(2)]);
+        for (k, value) in Covariance::from_matrix(&laplacian).unwrap().eigenvalues().iter().enumerate() {
+            assert!((value / unit - 2.0 - 2.0 * (PI * (k + 1) as f64 / 131.0).cos()).abs() < 1e-12);
+        }
+    }
+}
+
+#[test]
 fn the_energy_norm_is_the_waves_energy() {
     let basis = Basis::sine(4).unwrap();
     let state = [basis.project(|s| (PI * s).sin()), basis.project(|s| 2.0 * (2.0 * PI * s).sin())].concat();

@@ -24,7 +24,7 @@ pub struct Semigroup {
 
 type Known = BTreeMap<(u64, usize), Operator>;
 
-/// The entries of known functions past which those that nobody holds are forgotten.
+/// The cost of all known functions, about 12 bytes each, past which those that nobody holds are forgotten.
 const REMEMBERED: usize = 1 << 22;
 
 #[derive(Clone, Debug)]
@@ -87,7 +87,9 @@ impl Group {
     fn functions<const N: usize>(&self, h: f64) -> [DMatrix<f64>; N] {
         let Some(spectrum) = &self.spectrum else { return self.by_doubling(h) };
         std::array::from_fn(|f| {
-            let f = if f == 4 && !self.is_symmetric { 1 } else { f };
+            const HALF: usize = 1;
+            const FILTER: usize = 4;
+            let f = if f == FILTER && !self.is_symmetric { HALF } else { f };
             spectrum.function(|a| functions(a * h)[f])
         })
     }
@@ -180,7 +182,7 @@ impl Semigroup {
         let found: Vec<_> = known().range(key(0)..key(N)).map(|(_, operator)| operator.clone()).collect();
         Ok(found.try_into().unwrap_or_else(|_| {
             let (new, mut known) = (self.computed::<N>(h), known());
-            if known.len() * new[0].cost().max(1000) > REMEMBERED {
+            if known.len() * new.iter().map(Operator::cost).fold(1000, usize::max) > REMEMBERED {
                 known.retain(|_, operator| operator.is_shared());
             }
             // One that is in use stands, so that graphs see its uses to be equal whatever threads do.

@@ -10,6 +10,8 @@ use std::time::Instant;
 use anyhow::Result;
 use dbdp::{Dbdp, Event, Kolmogorov, Method, Solution};
 use dbdp_problems::{Entry, Problem};
+use hilbert::kernel::View;
+use hilbert::{LANES, block};
 use serde_json::{Value, json};
 use stochastic::Simulation;
 
@@ -21,6 +23,8 @@ pub enum Job {
     Simulate { modes: usize, paths: usize, steps: usize },
     /// u and z of a saved solution at time 0
     Eval { solution: PathBuf, states: usize },
+    /// The arithmetic limit: matrix products that stay in the cache, on all threads
+    Peak,
     /// Each feature at two sizes
     Growth,
 }
@@ -33,6 +37,7 @@ impl Job {
             }
             Self::Simulate { modes, paths, steps } => simulate(modes, paths, steps),
             Self::Eval { solution, states } => eval(&solution, states),
+            Self::Peak => peak(),
             Self::Growth => growth::run(),
         };
         println!("{}", answer?);
@@ -71,6 +76,17 @@ fn step(solver: Dbdp, modes: usize, iterations: usize) -> Result<Value> {
         }
         Err(error) => Err(error.into()),
     }
+}
+
+fn peak() -> Result<Value> {
+    const REPEATS: usize = 20_000;
+    let (matrix, x) = ([0.5f32; 96 * 96], block::zeros(96));
+    let products = |_: rayon::BroadcastContext| {
+        let mut out = block::zeros(96);
+        (0..REPEATS).for_each(|_| View::new(&matrix, 96, 96).apply(&x, black_box(&mut out)));
+    };
+    let (seconds, threads) = best_of_three(|| Ok(rayon::broadcast(products).len()))?;
+    Ok(json!({"seconds": seconds, "flops": (2 * matrix.len() * LANES * REPEATS * threads) as f64 / seconds}))
 }
 
 fn simulate(modes: usize, paths: usize, steps: usize) -> Result<Value> {

@@ -77,9 +77,11 @@ impl Eval {
         let (view, states) = (View::new(spde, self.grid)?, self.states.read(spde)?);
         let (rows, evaluator) = (states.len() / spde.dimension(), Evaluator::new(&self, &solution, &view)?);
         // Results can be many times larger than the states, so they are written a slab at a time.
-        let slab = spde.dimension() * SLAB.div_ceil(spde.dimension().max(view.width())).next_multiple_of(64);
+        let slab = (SLAB / spde.dimension().max(view.width())).max(512 * rayon::current_num_threads());
         let is_whole = console.json && !self.destination.is_given();
-        let mut slabs = states.chunks(if is_whole { states.len() } else { slab }).map(|x| evaluator.at(x));
+        let mut slabs = states
+            .chunks(if is_whole { states.len() } else { slab * spde.dimension() })
+            .map(|x| evaluator.at(x));
         let first = slabs.next().expect("a table has a row")?;
         let fields = first.fields();
         let write_all = |encoding: &Encoding, write: &mut dyn FnMut(&[u8]) -> Result| {

@@ -17,6 +17,16 @@ fn moments_are_those_of_the_ornstein_uhlenbeck_law() {
 }
 
 #[test]
+fn threads_can_be_set_where_reading_the_problem_uses_them() {
+    let (shell, line) = (Shell::new(), "dbdp simulate heat-control --steps 1 --set space.modes=200");
+    let line = format!("{line} --set 'dynamics.noise.kernel=min(s, r)'");
+    assert_eq!(
+        shell.json(&format!("{line} --threads 1")),
+        shell.json(&format!("{line} --set solver.threads=3"))
+    );
+}
+
+#[test]
 fn npy_and_csv_hold_the_same_paths() {
     let (shell, line) = (Shell::new(), "dbdp simulate wave --paths 70 --steps 5 --every 2 --grid 3 --out");
     shell.json(&format!("{line} paths.csv"));

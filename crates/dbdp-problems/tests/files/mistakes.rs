@@ -45,6 +45,7 @@ fn mistakes_in_overrides_name_a_remedy() {
         (&["define.x=1"], "built-in"),
         (&["dynamics.diffusivity=1"], "generator = \"heat\""),
         (&["dynamics.generator=heat"], "needs `diffusivity`"),
+        (&["dynamics.generator=heat", "dynamics.diffusivity=1 + s"], "as a matrix"),
         (&["dynamics.generator=shift", "dynamics.speed=1"], "fourier"),
         (&["dynamics.generator=[[1, 2]]"], "4 rows of 4"),
         (&["dynamics.noise=1 - k / 2"], "in `noise`: the variance of mode 3"),

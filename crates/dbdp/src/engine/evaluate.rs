@@ -13,12 +13,14 @@ pub const OPAQUE: &str = "a map that is given by code runs only on the device `c
 /// The most matrices that stay on the device.
 const KEPT: usize = 256;
 
+/// Watching an operator keeps its key from passing to another.
+type Watch = std::sync::Weak<dyn Send + Sync>;
+
 /// The matrices of dense operators, on a device.
 #[derive(Debug)]
 pub struct Matrices {
     pub device: Device,
-    /// Holding an operator keeps its key from passing to another.
-    known: Mutex<HashMap<usize, (Operator, Tensor)>>,
+    known: Mutex<HashMap<usize, (Watch, Tensor)>>,
 }
 
 impl Matrices {
@@ -33,11 +35,10 @@ impl Matrices {
             return Ok(matrix.clone());
         }
         if known.len() >= KEPT {
-            // Nothing will ask again for an operator that is held only here.
-            known.retain(|_, (operator, _)| operator.is_shared());
+            known.retain(|_, (watch, _)| watch.strong_count() > 0);
         }
         let matrix = self.tensor(operator.to_matrix().as_slice())?.reshape((operator.columns(), ()))?;
-        known.insert(operator.identity_key(), (operator.clone(), matrix.clone()));
+        known.insert(operator.identity_key(), (operator.watch(), matrix.clone()));
         Ok(matrix)
     }
 

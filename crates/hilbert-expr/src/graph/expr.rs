@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use hilbert::{Operator, Row};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use crate::pointwise::arithmetic;
 use crate::{Binary, Unary};
@@ -336,7 +336,8 @@ pub(crate) fn ordered(outputs: &[Expr]) -> Vec<&Expr> {
 
 /// As [`ordered`], following only the arguments that `args` gives.
 pub(crate) fn ordered_by<'a>(outputs: &'a [Expr], args: impl Fn(&'a Expr) -> &'a [Expr]) -> Vec<&'a Expr> {
-    let (mut order, mut seen) = (Vec::new(), FxHashSet::default());
+    let (mut order, mut seen) =
+        (Vec::with_capacity(200), FxHashSet::with_capacity_and_hasher(200, FxBuildHasher));
     let mut stack: Vec<_> = outputs.iter().rev().map(|node| (node, false)).collect();
     while let Some((node, is_ready)) = stack.pop() {
         if is_ready {

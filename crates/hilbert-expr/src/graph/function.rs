@@ -32,7 +32,9 @@ impl<const I: usize, const O: usize> Function<I, O> {
     }
 
     fn rewrite(&self, mut new: FxHashMap<usize, Expr>, mut change: impl FnMut(Expr) -> Expr) -> [Expr; O] {
-        for node in ordered(&self.outputs) {
+        let order = ordered(&self.outputs);
+        new.reserve(order.len());
+        for node in order {
             if !new.contains_key(&node.id()) {
                 let args: Vec<_> = node.0.args.iter().map(|arg| &new[&arg.id()]).collect();
                 let rebuilt = change(node.with_args(&args));
