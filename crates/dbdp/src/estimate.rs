@@ -117,8 +117,11 @@ impl Estimate {
         // The last term stands for all that is beyond second order, which matters only to a poor û.
         let training = findings.remainder + findings.errors[0].total * (u.total + z.total).min(1.0);
         let rounding = 2e-7 * size.max(fine.value.abs()) * (timeline.grid.steps as f64).sqrt();
-        let sampling =
-            2.0 * fine.standard_error + safety * noise.min((fine.value - coarse.value).abs()) + rounding;
+        // Where a few paths make the variance, rarer and larger residuals have not been met yet.
+        let tails = 1.0 + 15.0 * (fine.concentration * coarse.concentration).sqrt();
+        let sampling = 2.0 * tails * fine.standard_error
+            + safety * noise.min((fine.value - coarse.value).abs())
+            + rounding;
         let error = Parts { total: time + training + sampling, time, training, sampling };
 
         if !(fine.value + coarse.value + error.total + u.total + z.total).is_finite() {

@@ -12,6 +12,7 @@ use crate::Result;
 use crate::context::Context;
 use crate::engine::{Chunk, Engine, Purpose};
 use crate::label::Step;
+use crate::scaling::or_one;
 use crate::timeline::Timeline;
 
 /// The most numbers that the paths of one sweep may hold.
@@ -24,6 +25,8 @@ pub(crate) struct Mean {
     /// The standard deviation of one path.
     pub deviation: f64,
     pub standard_error: f64,
+    /// Σ r⁴ / (Σ r²)² over the paths' sums r: about one over the number of paths that make the variance.
+    pub concentration: f64,
     pub work: f64,
 }
 
@@ -78,7 +81,7 @@ pub(crate) fn path_sum(
         .compile())
     };
     let (blocks, held) = (paths.div_ceil(LANES), (HELD / LANES / (context.dimension() + 16)).max(1));
-    let (mut sweeps, mut sums, cost) = (0, [0.0; 2], AtomicUsize::new(0));
+    let (mut sweeps, mut sums, cost) = (0, [0.0; 3], AtomicUsize::new(0));
     let mut sweep = |chunks: &[Chunk]| {
         let start = [&[0.0][..], &[1.0], &context.equation.problem.start.mean];
         let mut items: Vec<_> =
@@ -104,15 +107,22 @@ pub(crate) fn path_sum(
             ends.extend(sweep(&chunks[part * chunks.len() / parts..(part + 1) * chunks.len() / parts])?);
         }
         let [moments] = engine.moments(&ends, |sum| [sum]);
-        sums = [sums[0] + moments.count * moments.mean[0], sums[1] + moments.count * moments.square[0]];
+        // In units of their size, so that the squares stay within `f32`.
+        let size = or_one(moments.square[0].sqrt());
+        let squared = Function::new([1], |[sum]| [(sum / size).square()]).compile();
+        let squares: Vec<_> = ends.iter().map(|sum| engine.run(&squared, [sum])).collect();
+        let [squares] = engine.moments(&squares, |[square]| [square]);
+        let powers = [moments.mean[0], moments.square[0], squares.square[0] * size.powi(4)];
+        sums = std::array::from_fn(|k| sums[k] + moments.count * powers[k]);
     }
     let count = (blocks * LANES) as f64;
-    let [value, square] = sums.map(|sum| sum / count);
+    let [value, square, fourth] = sums.map(|sum| sum / count);
     let deviation = (square - value * value).max(0.0).sqrt();
     Ok(Mean {
         value,
         deviation,
         standard_error: deviation / count.sqrt(),
+        concentration: if fourth > 0.0 { fourth / square / square / count } else { 0.0 },
         work: count * (cost.into_inner() / sweeps) as f64,
     })
 }
