@@ -325,9 +325,9 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
         // Then the networks are to blame and not the equation, and any answer with its bar is of use.
         let is_narrow =
             state.timeline.nodes.first().is_some_and(|first| is_poor(first, settings, &self.equation));
-        if is_narrow && state.best.is_none() && state.failures == 1 && settings.steps.is_none() {
-            // Errors cannot feed on themselves in so few steps.
-            return Ok(ControlFlow::Continue(Sizes { steps: 2, ..state.sizes }));
+        if is_narrow && state.best.is_none() && state.failures <= 2 && settings.steps.is_none() {
+            // Errors cannot feed on themselves in two steps, or else in one.
+            return Ok(ControlFlow::Continue(Sizes { steps: 3 - state.failures, ..state.sizes }));
         }
         if state.failures > RETRIES
             || state.work[0] + 2.0 * state.work[1] > settings.budget_in_work()
