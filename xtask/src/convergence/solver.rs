@@ -25,7 +25,7 @@ pub fn studies(options: &Options) -> Vec<Study> {
         order: Band::Near(2.0, 0.3),
         limit: (LIMIT, 0.005),
         control: FLIPPED_DRIVER,
-        replicates: 6,
+        replicates: options.pick(8, 12),
         experiment: Box::new(move |variant, steps, seed| {
             second_order(is_nonlinear, samples, variant, steps, seed)
         }),
@@ -87,7 +87,7 @@ fn second_order(
 ) -> Result<Replicate> {
     // A u that turns quickly, under little noise, puts the time step's error well above training's.
     let equation = Family { noise: 0.3, frequency: 2.0, is_nonlinear }.equation(variant)?;
-    let settings = fixed(seed).samples(variant.share(samples)).width(16).iterations(20);
+    let settings = fixed(seed).samples(variant.share(samples)).width(24).iterations(30);
     let level = |&steps: &usize| equation.at_start(&settings.clone().steps(steps).solve(&equation.problem)?);
     let (errors, ratios): (Vec<_>, Vec<_>) = steps.iter().map(level).collect::<Result<_>>()?;
     Ok(Replicate { errors: errors.concat(), limit: extrapolate(&ratios, 2.0) })
