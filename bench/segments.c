@@ -18,6 +18,8 @@ int MPI_Init_thread(int *argc, char ***argv, int required, int *provided) {
     char path[4096];
     snprintf(path, sizeof path, "%s/%s.segments", getenv("SEGMENTS"), getenv("OMPI_COMM_WORLD_RANK"));
     segments = fopen(path, "w");
+    // The launcher may kill a rank before its buffers are flushed.
+    setvbuf(segments, NULL, _IOLBF, 0);
     int status = PMPI_Init_thread(argc, argv, required, provided);
     began = clock();
     return status;
