@@ -119,9 +119,10 @@ impl Estimate {
         let rounding = 2e-7 * size.max(fine.value.abs()) * (timeline.grid.steps as f64).sqrt();
         // Where a few paths make the variance, rarer and larger residuals have not been met yet.
         let tails = 1.0 + 15.0 * (fine.concentration * coarse.concentration).sqrt();
-        let sampling = 2.0 * tails * fine.standard_error
-            + safety * noise.min((fine.value - coarse.value).abs())
-            + rounding;
+        // Stopping only at nodes always loses something, even where noise happens to cancel the change.
+        let hidden =
+            if problem.obstacle.is_some() { noise } else { noise.min((fine.value - coarse.value).abs()) };
+        let sampling = 2.0 * tails * fine.standard_error + safety * hidden + rounding;
         let error = Parts { total: time + training + sampling, time, training, sampling };
 
         if !(fine.value + coarse.value + error.total + u.total + z.total).is_finite() {

@@ -18,6 +18,20 @@ fn column(values: &[f64]) -> String {
 }
 
 #[test]
+fn results_written_in_slabs_are_those_of_one_answer() {
+    let shell = Shell::with_rod();
+    shell.write(
+        "x.csv",
+        String::from_iter((0..1200).map(|i| format!("{},0.5,0.1,0.0\n", f64::from(i) / 2e3))),
+    );
+    let line = "dbdp eval rod --time 0.5 --coefficients x.csv --grid 1025 --threads 1";
+    shell.json(&format!("{line} --out y.csv"));
+    let first = |row: &str| row.split(',').next().unwrap().parse::<f64>().unwrap();
+    let written: Vec<_> = shell.read("y.csv").lines().skip(1).map(first).collect();
+    assert_eq!(written, numbers(&shell.json(line)["u"]));
+}
+
+#[test]
 fn a_new_process_and_the_library_give_the_same_bits() {
     let shell = Shell::with_rod();
     shell.write("x.csv", column(&STATE));
