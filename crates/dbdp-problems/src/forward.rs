@@ -54,11 +54,13 @@ pub(crate) fn spde(file: &Layout, values: &Values) -> Result<Spde> {
 fn generator(file: &Layout, values: &Values) -> Result<Generator> {
     let parameter = |key| {
         let item = file.required(key, "1.0")?;
-        if values.term(item)?.uses(&[Variable::S]) && values.number(item).is_err() {
-            return Err("this must be one number; where it varies with s, give the generator as a matrix")
-                .blame(item);
+        match values.number(item) {
+            Err(_) if values.term(item)?.uses(&[Variable::S]) => {
+                Err("this must be one number; where it varies with s, give the generator as a matrix")
+                    .blame(item)
+            }
+            number => number,
         }
-        values.number(item)
     };
     let generator = match file.get("generator") {
         None => Generator::None,

@@ -81,7 +81,7 @@ impl Estimate {
             let [little, left] = allowance();
             let affordable = (left - work).min(if is_last { left } else { little }) / cost;
             let factor = wanted.min(16.0).min(1e8 / sizes.paths as f64).min(affordable);
-            if bar.total <= 1.0 || factor.is_nan() || factor < 1.5 {
+            if bar.total <= 1.0 || factor < 1.5 {
                 return Ok((estimate, work));
             }
             sizes.paths = (sizes.paths as f64 * factor) as usize;

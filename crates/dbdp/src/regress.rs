@@ -123,7 +123,7 @@ impl Stage<'_> {
         if ridge.width() < width {
             let rows = width.div_ceil(LANES) * (scaling.inputs.len() + 1);
             let random = engine.stream(Purpose::Units, i, 0).normals(rows);
-            add_units(&mut ridge, width, (derived, scaling.zoom), &engine.first_block(samples), &random);
+            add_units(&mut ridge, width, derived, scaling.zoom, &engine.first_block(samples), &random);
         }
         ridge
     }

@@ -9,7 +9,8 @@ use crate::scaling::or_one;
 pub(crate) fn add_units(
     ridge: &mut Ridge,
     width: usize,
-    (derived, zoom): (usize, f64),
+    derived: usize,
+    zoom: f64,
     [inputs, _, gradient, tangents]: &[Block; 4],
     random: &Block<f64>,
 ) {

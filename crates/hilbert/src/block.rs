@@ -89,6 +89,11 @@ pub fn repeated<T: Real>(vector: &[f64]) -> Block<T> {
     vector.iter().map(|&value| Row::splat(T::of(value))).collect()
 }
 
+/// The block whose lane `i` is the unit vector `first + i`, or zero past the last of them.
+pub fn unit_vectors(rows: usize, first: usize) -> Block<f64> {
+    (0..rows).map(|k| Row::from_fn(|lane| f64::from(k == first + lane))).collect()
+}
+
 /// The vector in one lane.
 pub fn lane<T: Real>(block: &[Row<T>], lane: usize) -> Vec<f64> {
     block.iter().map(|row| row[lane].wide()).collect()

@@ -169,8 +169,7 @@ impl Operator {
                 let mut matrix = DMatrix::zeros(rows, columns);
                 let mut images = block::zeros::<f64>(rows);
                 for (index, part) in matrix.as_mut_slice().chunks_mut(LANES * rows).enumerate() {
-                    let unit = |k| Row::from_fn(|lane| f64::from(k == LANES * index + lane));
-                    fast.apply(false, &(0..columns).map(unit).collect::<Vec<_>>(), &mut images);
+                    fast.apply(false, &block::unit_vectors(columns, LANES * index), &mut images);
                     block::unpack(&images, part);
                 }
                 matrix

@@ -1,6 +1,6 @@
 //! An SPDE as graphs on coefficients: its Galerkin projection.
 
-use hilbert::{Covariance, LANES, Operator, Row};
+use hilbert::{Covariance, LANES, Operator, block};
 use hilbert_expr::{Expr, Function, Scope, Term, Variable};
 
 use crate::error::{check_range, check_size};
@@ -85,7 +85,7 @@ fn split(generator: &Operator, drift: &Function<2>, most: usize) -> Result<Optio
     } else {
         let mut scratch = Vec::new();
         for first in (0..n).step_by(LANES) {
-            let units: Vec<_> = (0..n).map(|i| Row::from_fn(|lane| f64::from(i == first + lane))).collect();
+            let units = block::unit_vectors(n, first);
             for (j, column) in adjoint.run([&units], &mut scratch)[0].iter().enumerate() {
                 entries.extend((first..n).zip(column.0).map(|(i, a)| (i, j, a)));
             }
