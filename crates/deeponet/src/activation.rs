@@ -1,7 +1,8 @@
-//! Activation functions, on tensors and on blocks.
+//! Activation functions, on tensors, graphs and blocks.
 
 use candle_core::Tensor;
 use hilbert::{LANES, Real, Row, vectorised};
+use hilbert_expr::{Expr, Unary};
 use serde::{Deserialize, Serialize};
 
 /// The function σ of Definition 5.1. Each is Tauber-Wiener (Theorem 5.3) and has |σ(x)| ≤ |x|.
@@ -22,6 +23,14 @@ impl Activation {
             Self::Relu => x.relu(),
             Self::Silu => x.silu(),
             Self::Tanh => x.tanh(),
+        }
+    }
+
+    pub(crate) fn on_graph(self, x: &Expr) -> Expr {
+        match self {
+            Self::Relu => x.max(0.0),
+            Self::Silu => x * x.unary(Unary::Sigmoid),
+            Self::Tanh => x.unary(Unary::Tanh),
         }
     }
 

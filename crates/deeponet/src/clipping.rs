@@ -39,6 +39,11 @@ impl Clipping {
         Ok(Self { dimension, inner, outer, pieces: pieces as usize })
     }
 
+    /// d.
+    pub fn dimension(&self) -> usize {
+        self.dimension
+    }
+
     /// R₁ and R₂.
     pub fn radii(&self) -> (f64, f64) {
         (self.inner, self.outer)

@@ -6,8 +6,9 @@ use candle_core::{IndexOp, Tensor, Var};
 use hilbert::kernel::{View, flat, flat_mut};
 use hilbert::{Block, Row, tree_sum, vectorised};
 
+use crate::error::check_size;
 use crate::network::parameter_count;
-use crate::{Activation, Clipping, Network, Pool, Result};
+use crate::{Activation, Clipping, DeepOnet, Error, Network, Pool, Result};
 
 /// A copy of a [`Network`] that is fast to evaluate and to train on the CPU.
 ///
@@ -77,6 +78,19 @@ impl Fused {
             workspaces: Pool::default(),
             gradients: Pool::default(),
         })
+    }
+
+    /// Copies the weights of a DeepONet, to train it. With a clipping map, values and gradients are
+    /// those of [`DeepOnet::clipped`] for the same radii, whose five last layers stay fixed.
+    pub fn of(model: &DeepOnet, clipping: Option<Clipping>) -> Result<Self> {
+        let network = model.network();
+        if let Some(clipping) = clipping {
+            check_size("the clipping map", clipping.dimension(), network.outputs())?;
+            if network.activation() != Activation::Relu {
+                return Err(Error::Activations(Activation::Relu, network.activation()));
+            }
+        }
+        Ok(Self { clipping, ..Self::new(network)? })
     }
 
     /// Follows the network by the fixed [`Clipping`] map for these radii, as Theorem 5.14 does.

@@ -39,14 +39,15 @@
 //! | Definition 5.12, Theorem 5.14 | [`DeepOnet`], [`DeepOnet::clipped`], [`DeepOnet::error`] |
 //!
 //! To train with a loss of your own, use [`Fused`] and [`Adam`] on the CPU, or candle's autograd
-//! through [`Network::from_tensors`] on any device.
+//! through [`Network::from_tensors`] on any device. [`Network::graph`] puts a trained network into
+//! an expression of [`hilbert_expr`], which can differentiate it in its input.
 
 mod activation;
 mod adam;
 mod calculus;
 mod clipping;
 mod error;
-mod file;
+pub mod files;
 mod fit;
 mod fused;
 mod modes;
@@ -54,6 +55,7 @@ mod network;
 mod operator;
 mod pool;
 pub mod ridge;
+mod weights;
 
 pub use activation::Activation;
 pub use adam::{Adam, schedule};
@@ -64,6 +66,7 @@ pub use error::{Error, Result};
 pub use fit::{Fit, L2Error, Sample};
 pub use fused::{Fused, Pass, Workspace};
 pub use hilbert::{self, nalgebra};
+pub use hilbert_expr;
 pub use modes::{modes_for_measure, modes_for_states};
 pub use network::{Layer, Network};
 pub use operator::DeepOnet;

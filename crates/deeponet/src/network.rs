@@ -2,7 +2,9 @@
 
 use candle_core::{D, DType, Device, Module, Tensor};
 use candle_nn::Linear;
+use hilbert::Operator;
 use hilbert::nalgebra::{DMatrix, DVector};
+use hilbert_expr::Expr;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -147,6 +149,15 @@ impl Network {
             x = Linear::new(w.clone(), Some(b.clone())).forward(&x)?;
         }
         Ok(x)
+    }
+
+    /// The output as a graph, with the present weights as its constants.
+    pub fn graph(&self, x: &Expr) -> Result<Expr> {
+        check_size("the input", x.width(), self.inputs())?;
+        Ok(self.layers()?.iter().enumerate().fold(x.clone(), |x, (i, (w, b))| {
+            let x = if i > 0 { self.activation.on_graph(&x) } else { x };
+            x.apply(&Operator::dense(w)) + Expr::constant(b.as_slice())
+        }))
     }
 }
 

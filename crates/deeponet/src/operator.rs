@@ -4,9 +4,10 @@ use std::path::Path;
 
 use candle_core::{D, Tensor};
 use hilbert::Basis;
+use hilbert_expr::Expr;
 
 use crate::error::{check_finite, check_size};
-use crate::{Activation, Clipping, Growth, Network, Result, file};
+use crate::{Activation, Clipping, Growth, Network, Result, weights};
 
 /// The map Ê_{W,m} ∘ f^θ ∘ E_{H,d} from H to W: take d coefficients, apply a network, and read
 /// its m outputs as coefficients.
@@ -62,6 +63,12 @@ impl DeepOnet {
         self.network.forward(&encoded.contiguous()?)
     }
 
+    /// The image of a state, as a graph.
+    pub fn graph(&self, state: &Expr) -> Result<Expr> {
+        let d = self.domain.modes();
+        self.network.graph(&state.select(0..state.width().min(d)).embed(0, d))
+    }
+
     /// The coefficients of the image of each state.
     pub fn apply_batch(&self, states: &[impl AsRef<[f64]>]) -> Result<Vec<Vec<f64>>> {
         let (d, mut images) = (self.domain.modes(), Vec::new());
@@ -105,12 +112,12 @@ impl DeepOnet {
 
     /// Writes the weights and both bases as one safetensors file.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        file::write(path.as_ref(), &file::encode(&self.network, &(self.domain, self.range))?)
+        weights::write(path.as_ref(), &weights::encode(&self.network, &(self.domain, self.range))?)
     }
 
     /// Reads what [`save`](Self::save) wrote, onto the CPU.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let (network, (domain, range)) = file::decode(&file::read(path.as_ref())?)?;
+        let (network, (domain, range)) = weights::decode(&weights::read(path.as_ref())?)?;
         Self::new(domain, network, range)
     }
 }

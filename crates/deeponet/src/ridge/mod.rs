@@ -11,6 +11,8 @@ mod preconditioner;
 mod tensor;
 
 use candle_core::Tensor;
+use hilbert::Operator;
+use hilbert_expr::{Expr, Unary};
 use serde::{Deserialize, Serialize};
 
 pub use curvature::Sketch;
@@ -48,6 +50,11 @@ impl Ridge {
     /// Each unit's w_j followed by its b_j.
     pub fn units(&self) -> impl Iterator<Item = &[f64]> {
         self.inner.chunks(self.inputs.len() + 1)
+    }
+
+    /// The weight of input k in unit j, both counted from 0.
+    pub fn weight(&self, j: usize, k: usize) -> f64 {
+        self.inner[j * (self.inputs.len() + 1) + k]
     }
 
     /// Whether its lists have sizes that agree, and it reads none but this many features.
@@ -131,6 +138,28 @@ impl Ridge {
             .chain(lists.into_iter().flatten())
             .zip(theta)
             .for_each(|(old, new)| *old = *new);
+    }
+
+    /// The value as a graph, from the features that [`inputs`](Self::inputs) chooses, not yet centred.
+    ///
+    /// # Panics
+    /// If `features` does not have one coordinate for each input.
+    pub fn graph(&self, features: &Expr) -> Expr {
+        assert_eq!(features.width(), self.inputs.len(), "a ridge network needs one feature for each input");
+        let g = features - Expr::constant(&self.centre);
+        let quadratic = (Expr::constant(&self.square) * &g + Expr::constant(&self.linear)).dot(&g);
+        let units = self.pre_activations(&g).unary(Unary::Softplus);
+        quadratic + units.dot(&Expr::constant(&self.outer)) + self.constant
+    }
+
+    /// w_j · g + b_j for each unit as a graph, from the centred features g.
+    ///
+    /// # Panics
+    /// If `centred` does not have one coordinate for each input.
+    pub fn pre_activations(&self, centred: &Expr) -> Expr {
+        let d = self.inputs.len();
+        let biases: Vec<_> = self.units().map(|unit| unit[d]).collect();
+        centred.apply(&Operator::from_fn(self.width(), d, |j, k| self.weight(j, k))) + Expr::constant(&biases)
     }
 
     /// The definition of the network, on candle: its values and its gradients in g, for the

@@ -1,7 +1,7 @@
 //! Lemma 5.10, in `f32` on candle, and the fused kernel's closed form of it.
 
-use deeponet::hilbert::{LANES, block};
-use deeponet::{Activation, Clipping, Error, Fused, Workspace};
+use deeponet::hilbert::{Basis, LANES, block};
+use deeponet::{Activation, Clipping, DeepOnet, Error, Fused, Workspace};
 use proptest::prelude::*;
 
 use crate::kernel::{autograd, fused_gradient, numbers, tensor};
@@ -37,17 +37,22 @@ proptest! {
     }
 
     #[test]
-    fn the_fused_clipping_is_the_real_network(m in 1..20usize, ratio in 1.2..3.0, seed: u64) {
-        let (trained, x, y) = (network(&[3, 9, m], Activation::Relu, seed), uniform(3 * LANES, seed), uniform(m * LANES, 0));
+    fn the_fused_clipping_is_the_real_network(m in 1..20usize, depth in 1..=2usize, ratio in 1.2..3.0, seed: u64) {
+        // One hidden layer gives the seven layers of Theorem 5.14.
+        let sizes = [vec![3], vec![9; depth], vec![m]].concat();
+        let (trained, x, y) = (network(&sizes, Activation::Relu, seed), uniform(3 * LANES, seed), uniform(m * LANES, 0));
         let x: Vec<_> = x.iter().map(|x| 8.0 * x.powi(3)).collect();
         // Half of the outputs leave the inner ball.
         let mut norms: Vec<_> = x.chunks(3).map(|x| norm(&direct(&trained, x))).collect();
         norms.sort_by(f64::total_cmp);
         let inner = 1.001 * norms[LANES / 2];
-        let fused = Fused::new(&trained).unwrap().with_clipping(inner, ratio * inner).unwrap();
+        let model = DeepOnet::new(Basis::sine(3).unwrap(), trained.clone(), Basis::sine(m).unwrap()).unwrap();
+        let fused = Fused::of(&model, Some(Clipping::new(m, inner, ratio * inner).unwrap())).unwrap();
 
-        let whole = fused.clipped_network().unwrap();
-        prop_assert_eq!(whole.depth(), 7);
+        let whole = model.clipped(inner, ratio * inner, 1e-3).unwrap();
+        prop_assert_eq!(whole.network().depth(), 6 + depth);
+        let by_radii = Fused::new(&trained).unwrap().with_clipping(inner, ratio * inner).unwrap();
+        prop_assert_eq!(by_radii.clipped_network().unwrap().layers().unwrap(), whole.network().layers().unwrap());
         let (mut input, mut output) = (block::zeros(3), vec![0.0; m * LANES]);
         block::pack(&x, &mut input);
         block::unpack(fused.evaluate(&input, &mut Workspace::default()), &mut output);
@@ -87,4 +92,14 @@ fn impossible_clippings_are_refused() {
     assert!(matches!(Clipping::new(0, 1.0, 2.0), Err(Error::Sizes(_))));
     assert!(matches!(Clipping::new(4, 1.0, 2.0).unwrap().network(1e-9), Err(Error::Rounding { .. })));
     assert!(matches!(Clipping::new(2000, 1.0, 2.0).unwrap().network(1.0), Err(Error::TooLarge(..))));
+}
+
+#[test]
+fn a_clipping_must_suit_its_deeponet() {
+    let fused = |sigma, dimension| {
+        let model = DeepOnet::seeded(Basis::sine(3)?, &[4], Basis::sine(2)?, sigma, 0)?;
+        Fused::of(&model, Some(Clipping::new(dimension, 1.0, 2.0)?))
+    };
+    assert!(matches!(fused(Activation::Relu, 3), Err(Error::Size { found: 3, expected: 2, .. })));
+    assert!(matches!(fused(Activation::Silu, 2), Err(Error::Activations(..))));
 }

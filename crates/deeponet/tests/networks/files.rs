@@ -1,8 +1,11 @@
 //! Making, saving and loading networks.
 
+use std::io::Write;
+
 use deeponet::candle_core::{self, Device};
+use deeponet::files::{Replacement, drafted_name, replace, sha256};
 use deeponet::nalgebra::{DMatrix, DVector};
-use deeponet::{Activation, Error, Network};
+use deeponet::{Activation, DeepOnet, Error, Network};
 
 use crate::support::*;
 
@@ -60,4 +63,34 @@ fn every_damaged_byte_and_every_cut_is_refused() {
             assert!(matches!(Network::from_bytes(damaged), Err(Error::Damaged(_))), "at byte {k}");
         }
     }
+}
+
+#[test]
+fn a_model_that_the_first_release_saved_opens() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/networks/fixtures/release-0.1.0.safetensors");
+    // It is 3 relu(x₁ − 2x₂) − relu(x₁/2 + x₂/4 + 1) + 1/8.
+    assert_eq!(DeepOnet::load(path).unwrap().apply(&[4.0, 1.0]).unwrap(), [2.875]);
+}
+
+#[test]
+fn a_file_is_as_it_was_until_its_replacement_is_committed() -> std::io::Result<()> {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("table.csv");
+    let names = || folder.path().read_dir().unwrap().map(|entry| entry.unwrap().file_name());
+    replace(&path, b"old")?;
+
+    let mut abandoned = Replacement::new(&path)?;
+    abandoned.write_all(b"half")?;
+    assert_eq!(names().filter(|name| drafted_name(name.to_str().unwrap()) == Some("table.csv")).count(), 1);
+    drop(abandoned);
+    assert_eq!((std::fs::read(&path)?, names().count()), (b"old".into(), 1));
+
+    replace(&path, b"new")?;
+    assert_eq!((std::fs::read(&path)?, names().count()), (b"new".into(), 1));
+    Ok(())
+}
+
+#[test]
+fn the_checksum_is_that_of_fips_180() {
+    assert_eq!(sha256(b"abc"), "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
 }

@@ -3,6 +3,7 @@
 mod calculus;
 mod clipping;
 mod files;
+mod graphs;
 mod kernel;
 mod operators;
 mod ridge;

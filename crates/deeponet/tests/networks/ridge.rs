@@ -15,7 +15,7 @@ fn rows(rng: &mut ChaCha8Rng, count: usize) -> Block {
     (0..count).map(|_| Row::from_fn(|_| rng.random_range(-1.7..1.7))).collect()
 }
 
-fn network(rng: &mut ChaCha8Rng, inputs: Vec<usize>, width: usize) -> Ridge {
+pub fn network(rng: &mut ChaCha8Rng, inputs: Vec<usize>, width: usize) -> Ridge {
     let d = inputs.len();
     let [centre, linear, square, outer, inner] =
         [d, d, d, width, width * (d + 1)].map(|count| random(rng, count));

@@ -5,8 +5,6 @@
 
 use std::collections::HashMap;
 use std::fmt::Display;
-use std::fs::File;
-use std::io::Write;
 use std::path::Path;
 
 use candle_core::Device;
@@ -14,9 +12,8 @@ use candle_core::safetensors::Load;
 use safetensors::{Dtype, SafeTensors};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
-use crate::{Activation, Error, Network, Result};
+use crate::{Activation, Error, Network, Result, files};
 
 const KEY: &str = "deeponet";
 
@@ -60,8 +57,8 @@ fn names(layer: usize) -> [String; 2] {
 
 fn checksum(network: &Network, context: &serde_json::Value) -> Result<String> {
     let description = serde_json::json!([network.activation(), network.sizes(), context]).to_string();
-    let weights: Vec<_> = network.parameters()?.iter().flat_map(|value| value.to_le_bytes()).collect();
-    Ok(format!("{:x}", Sha256::new().chain_update(description).chain_update(weights).finalize()))
+    let weights = network.parameters()?.into_iter().flat_map(f32::to_le_bytes);
+    Ok(files::sha256(&description.bytes().chain(weights).collect::<Vec<_>>()))
 }
 
 pub(crate) fn encode(network: &Network, context: &impl Serialize) -> Result<Vec<u8>> {
@@ -98,14 +95,5 @@ pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
 }
 
 pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    let replace = || {
-        // A rename is atomic only within one folder. `create_new` gives the usual permissions.
-        let folder = path.parent().unwrap_or(path);
-        let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-        file.write_all(bytes)?;
-        file.as_file().sync_all()?;
-        file.persist(path)?;
-        Ok(())
-    };
-    replace().map_err(|source| Error::Io { path: path.into(), source })
+    files::replace(path, bytes).map_err(|source| Error::Io { path: path.into(), source })
 }
