@@ -6,11 +6,6 @@ use crate::scope::{Scope, Sites};
 use crate::term::Form;
 use crate::{Binary, Expr, Kind, Result, Term, Variable};
 
-/// Whether a field is a fixed function of `s`.
-pub(crate) fn is_data(term: &Term) -> bool {
-    term.uses_only(&[Variable::S, Variable::K])
-}
-
 /// Whether a field is a given function of `s` and `t`.
 pub(crate) fn is_given(term: &Term) -> bool {
     term.uses_only(&[Variable::S, Variable::K, Variable::Time])
@@ -39,7 +34,7 @@ impl Scope {
     /// Applies a linear map across sums and scalar factors, and `rest` to each remaining part.
     fn by_linearity(&self, term: &Term, rest: &impl Fn(&Term) -> Result<Expr>) -> Result<Expr> {
         match (&term.0.form, &term.0.args[..]) {
-            _ if is_scalar(term) || is_data(term) => rest(term),
+            _ if is_scalar(term) || term.is_fixed() => rest(term),
             (Form::Binary(f @ (Binary::Add | Binary::Sub)), [a, b]) => {
                 Ok(self.by_linearity(a, rest)?.binary(*f, &self.by_linearity(b, rest)?))
             }

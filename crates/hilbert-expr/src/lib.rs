@@ -23,14 +23,16 @@
 mod error;
 mod galerkin;
 mod graph;
+mod partition;
 mod pointwise;
 mod quadrature;
 mod scope;
 mod term;
 
-pub use error::{Error, Result};
+pub use error::{Error, KindError, Result};
 pub use graph::{BlockMap, Expr, Function, Line, Operation, Place, Program};
 pub use hilbert;
+pub use partition::Partition;
 pub use pointwise::{Binary, Unary};
 pub use scope::Scope;
 pub use term::{FUNCTIONS, Kind, MAX_DEPTH, MAX_SIZE, Term, Variable, closest, names_in, parse};

@@ -4,9 +4,9 @@
 use hilbert::{Family, Grid, even_points};
 use rustc_hash::FxHashMap;
 
-use crate::galerkin::{is_data, is_given};
+use crate::galerkin::is_given;
 use crate::scope::{Scope, Sites};
-use crate::term::Form;
+use crate::term::{Form, MAX_DEGREE};
 use crate::{Binary, Kind, Result, Term, Unary, Variable};
 
 /// Whether a field extends to a smooth periodic function, and with which symmetry.
@@ -24,9 +24,6 @@ struct Shape {
     extra: usize,
     parity: Parity,
 }
-
-/// Higher powers are treated as having this degree: their highest frequencies carry no weight.
-const MAX_DEGREE: usize = 32;
 
 impl Shape {
     const CONSTANT: Self = Self { degree: 0, extra: 0, parity: Parity::Even };
@@ -66,10 +63,15 @@ impl Scope {
             shape = shape.times(self.mode_shape(false));
         }
         let (length, frequency) = (self.basis.length(), shape.degree * self.basis.bandwidth() + shape.extra);
+        let is_exact = term.degree().is_some_and(|degree| degree + usize::from(is_projected) <= MAX_DEGREE);
+        let fineness = if is_exact { 1 } else { self.fineness };
+        // Doubled midpoints would keep every edge of their cells, and could agree on a jump by that alone.
+        let midpoints =
+            |count| Grid::fast_count(Grid::fast_count(count) * fineness + fineness.ilog2() as usize % 2);
         Ok(match shape.parity {
-            Parity::Even => Grid::midpoint(length, Grid::fast_count(frequency / 2 + 1)),
-            Parity::Odd => Grid::fejer(length, Grid::fast_count(frequency + 1)),
-            Parity::Neither => self.basis.gauss_grid(shape.degree, &cuts, shape.extra),
+            Parity::Even => Grid::midpoint(length, midpoints(frequency / 2 + 1)),
+            Parity::Odd => Grid::fejer(length, midpoints(frequency + 1)),
+            Parity::Neither => self.basis.gauss_grid(shape.degree * fineness, &cuts, shape.extra * fineness),
         })
     }
 
@@ -89,7 +91,7 @@ impl Scope {
         let mut arg = |i: usize| self.shape(&term.0.args[i], cuts, known);
         let mut shape = match term.0.form {
             _ if term.0.kind != Kind::Field => Shape::CONSTANT,
-            _ if is_data(term) => {
+            _ if term.is_fixed() => {
                 Shape { degree: 0, extra: self.points_for_data(term, cuts)?, parity: Parity::Neither }
             }
             Form::Binary(Binary::Add | Binary::Sub) => arg(0)?.plus(arg(1)?),
@@ -114,7 +116,7 @@ impl Scope {
         };
         // A smooth function of s and t can be far narrower than its parts, as a moving bump is.
         let is_arithmetic = matches!(term.0.form, Form::Binary(Binary::Add | Binary::Sub | Binary::Mul));
-        let is_moving = term.0.kind == Kind::Field && is_given(term) && !is_data(term);
+        let is_moving = term.0.kind == Kind::Field && is_given(term) && !term.is_fixed();
         if is_moving && !is_arithmetic && !term.is_rough(&[Variable::Time]) {
             shape.extra = shape.extra.max(self.points_over_time(term, cuts).unwrap_or(0));
         }
@@ -171,7 +173,7 @@ impl Scope {
         for kink in term
             .parts()
             .iter()
-            .filter(|part| part.0.kind == Kind::Field && is_data(part))
+            .filter(|part| part.0.kind == Kind::Field && part.is_fixed())
             .filter_map(|part| part.kink())
         {
             let scan = even_points(length, 8193);

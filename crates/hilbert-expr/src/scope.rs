@@ -5,15 +5,15 @@ use std::cell::RefCell;
 use hilbert::{Basis, Family, Grid, Operator};
 use rustc_hash::FxHashMap;
 
-use crate::error::meaning;
 use crate::term::Form;
-use crate::{Binary, Expr, Kind, Result, Term, Variable};
+use crate::{Binary, Error, Expr, Kind, KindError, Result, Term, Variable};
 
 /// A basis, and the graph that stands for each variable that terms may use.
 ///
 /// Bind the coefficient variables, such as [`Variable::Xk`]; their fields follow.
 pub struct Scope {
     pub(crate) basis: Basis,
+    pub(crate) fineness: usize,
     bound: Vec<(Variable, Expr)>,
     /// Each entry keeps its term alive, so that no other takes its address.
     lowered: RefCell<FxHashMap<usize, (Term, Expr)>>,
@@ -37,16 +37,29 @@ impl Sites<'_> {
 }
 
 impl Scope {
+    /// [`finer`](Self::finer) goes no further than this.
+    pub const MAX_FINENESS: usize = 4096;
+
     /// A scope in which only `modes`, `k` and `s` have a meaning.
     pub fn new(basis: &Basis) -> Self {
         let k: Vec<_> = (1..=basis.modes()).map(|k| k as f64).collect();
         let bound = vec![(Variable::Modes, (basis.modes() as f64).into()), (Variable::K, Expr::constant(&k))];
-        Self { basis: *basis, bound, lowered: RefCell::default(), syntheses: RefCell::default() }
+        Self { basis: *basis, fineness: 1, bound, lowered: RefCell::default(), syntheses: RefCell::default() }
     }
 
     /// The same scope with one more variable bound.
     pub fn with(mut self, variable: Variable, value: impl Into<Expr>) -> Self {
         self.bound.insert(0, (variable, value.into()));
+        self.lowered.get_mut().clear();
+        self
+    }
+
+    /// The same scope with about `fineness` times the points in every rule that is not exact.
+    ///
+    /// The rules for 1, 2, 4, … do not share their nodes, so the change from one to the next
+    /// measures the error. [`Term::needs_quadrature`] tells whether a term has such a rule.
+    pub fn finer(mut self, fineness: usize) -> Self {
+        self.fineness = fineness.clamp(1, Self::MAX_FINENESS);
         self.lowered.get_mut().clear();
         self
     }
@@ -60,7 +73,7 @@ impl Scope {
         };
         match self.bound.iter().find(|(name, _)| *name == source) {
             Some((_, value)) => Ok(value.clone()),
-            None => meaning(format!("`{}` has no meaning here; {}", variable.name(), variable.home())),
+            None => Err(Error::Unbound { name: variable.name(), home: variable.home() }),
         }
     }
 
@@ -68,12 +81,8 @@ impl Scope {
     pub fn scalar(&self, term: &Term) -> Result<Expr> {
         match term.kind()? {
             Kind::Scalar => self.lower(term),
-            Kind::Field => meaning(
-                "this is a field (a function of s), where one number is needed; write integral(...) or at(..., point)",
-            ),
-            Kind::Sequence => meaning(
-                "this is a sequence (indexed by k), where one number is needed; write sum(...), mean(...) or an element such as xk[1]",
-            ),
+            Kind::Field => Err(KindError::FieldForScalar.into()),
+            Kind::Sequence => Err(KindError::SequenceForScalar.into()),
         }
     }
 
@@ -81,23 +90,18 @@ impl Scope {
     pub fn number(&self, term: &Term) -> Result<f64> {
         match self.scalar(term)?.as_constant() {
             Some(values) => Ok(values[0]),
-            None => meaning("a fixed number is needed here, and this varies"),
+            None => Err(Error::Varies),
         }
     }
 
     /// One number for each mode. A scalar is repeated.
     pub fn sequence(&self, term: &Term) -> Result<Expr> {
         if term.kind()? == Kind::Field {
-            return meaning(
-                "this is a field (a function of s), where a sequence is needed; write it in terms of k",
-            );
+            return Err(KindError::FieldForSequence.into());
         }
         let (values, modes) = (self.lower(term)?, self.basis.modes());
         if values.width() != modes && term.0.kind == Kind::Sequence {
-            return meaning(format!(
-                "this sequence has {} elements, and there are {modes} modes",
-                values.width()
-            ));
+            return Err(Error::Length { elements: values.width(), modes });
         }
         Ok(values.repeat(modes))
     }
@@ -114,18 +118,14 @@ impl Scope {
     /// The values of a field at some points.
     pub fn values(&self, term: &Term, points: &[f64]) -> Result<Expr> {
         if term.kind()? == Kind::Sequence {
-            return meaning(
-                "this is a sequence (indexed by k), where a field is needed; write it in terms of s",
-            );
+            return Err(KindError::SequenceForField.into());
         }
         self.sample(term, Sites::Points(points))
     }
 
     fn needs_domain(&self) -> Result<()> {
         match self.basis.family() {
-            Family::Euclidean => meaning(
-                "the euclidean basis has no functions of s; write xk and k for x and s, and sum(...) for integral(...)",
-            ),
+            Family::Euclidean => Err(Error::NoDomain),
             _ => Ok(()),
         }
     }
@@ -156,7 +156,7 @@ impl Scope {
         Ok(match &term.0.form {
             Form::Number(value) => (*value).into(),
             Form::Variable(variable) => self.variable(*variable)?,
-            Form::List(values) if values.is_empty() => return meaning("a list needs at least one number"),
+            Form::List(values) if values.is_empty() => return Err(Error::EmptyList),
             Form::List(values) => Expr::constant(values),
             Form::Integral => self.needs_domain().and_then(|()| self.integrate(&args[0]))?,
             Form::At => {
@@ -167,17 +167,20 @@ impl Scope {
             Form::Element => {
                 let (values, k) = (elements()?, self.number(&args[1])?);
                 if k.fract() != 0.0 || !(1.0..=values.width() as f64).contains(&k) {
-                    return meaning(format!(
-                        "there is no element {k}; elements count from 1 to {}",
-                        values.width()
-                    ));
+                    return Err(Error::Element { index: k, elements: values.width() });
                 }
                 values.select([k as usize - 1])
             }
             Form::Coefficients => self.state(&args[0])?,
             Form::Apply(operator) => match coefficients()? {
                 x if x.width() == operator.columns() && operator.rows() > 0 => x.apply(operator),
-                x => return meaning(format!("{operator:?} cannot act on {} coefficients", x.width())),
+                x => {
+                    return Err(Error::Operator {
+                        rows: operator.rows(),
+                        columns: operator.columns(),
+                        coefficients: x.width(),
+                    });
+                }
             },
             Form::Map(map) => coefficients()?.map(map.clone()),
             Form::Unary(_) | Form::Binary(_) | Form::Invalid(_) => {
@@ -247,6 +250,6 @@ fn combine(f: Binary, a: &Expr, b: &Expr) -> Result<Expr> {
     if a.width() == b.width() || a.width().min(b.width()) == 1 {
         Ok(a.binary(f, b))
     } else {
-        meaning(format!("sequences of {} and {} elements cannot combine", a.width(), b.width()))
+        Err(Error::Lengths(a.width(), b.width()))
     }
 }

@@ -252,3 +252,69 @@ fn a_map_given_by_code_has_two_derivatives() {
     let program = Function::new([1], |[x]| f.call([x]).map(|value| value.gradient(x).gradient(x))).compile();
     assert!((program.at([&[2.0]])[0][0] / 480.0 - 1.0).abs() < 1e-4);
 }
+
+/// max(x, 0)² + |x|, whose pull-back is right if the factor is 2.
+#[derive(Debug)]
+struct Kinked(f64);
+
+impl BlockMap for Kinked {
+    fn output(&self, input: usize) -> usize {
+        input
+    }
+    fn evaluate(&self, x: &[Row<f64>], out: &mut [Row<f64>]) {
+        out.iter_mut().zip(x).for_each(|(out, x)| *out = Row(x.map(|x| x.max(0.0).powi(2) + x.abs())));
+    }
+    fn pull_back(&self, x: &[Row<f64>], cotangent: &[Row<f64>], out: &mut [Row<f64>]) {
+        for ((out, x), cotangent) in out.iter_mut().zip(x).zip(cotangent) {
+            *out = Row::from_fn(|i| (self.0 * x[i].max(0.0) + x[i].signum()) * cotangent[i]);
+        }
+    }
+}
+
+#[test]
+fn a_wrong_pull_back_is_refused_and_kinks_are_not() {
+    let basis = Basis::euclidean(40).unwrap();
+    let check = |factor: f64, size: f64| {
+        let term = (2.0 * Term::state(&basis)).map(Kinked(factor)).sum();
+        assert!(term.is_opaque());
+        let x: Vec<_> = (0..40).map(|k| Row::from_fn(|i| size * ((k * 64 + i) as f64).sin())).collect();
+        scalar(&basis, &term).check_pull_backs([&x])
+    };
+    for size in [0.0, 1e-9, 1.0, 1e9] {
+        assert_eq!(check(2.0, size), Ok(()), "{size}");
+    }
+    for (factor, size) in [(1.0, 1.0), (2.02, 1.0), (2.02, 1e9), (f64::NAN, 1.0)] {
+        assert!(
+            matches!(check(factor, size), Err(Error::PullBack { map, .. }) if map == "Kinked"),
+            "{factor}"
+        );
+    }
+}
+
+#[test]
+fn finer_rules_converge_and_exact_ones_stay() {
+    let basis = Basis::sine(4).unwrap();
+    let value = |text: &str, fineness| {
+        let scope = Scope::new(&basis).with(Variable::Xk, Expr::constant(&[1.0, 0.0, 0.0, 0.0]));
+        scope.with(Variable::Time, 0.3).finer(fineness).number(&term(text)).unwrap()
+    };
+    // Each has x = √2 sin(πs), and the second is J₀(30√2).
+    let wave = Grid::midpoint(1.0, 999).integrate(|s| (30.0 * 2f64.sqrt() * (PI * s).sin()).cos());
+    let cases = [
+        ("integral(step(x - 1))", 0.5, 1e-4),
+        ("integral(cos(30 * x))", wave, 1e-12),
+        ("integral(step(x^2 - 1.5))", 1.0 / 3.0, 1e-4),
+        ("integral(step(s - t))", 0.7, 1e-4),
+        ("integral(1e3 * exp(-(1e3 * (s - t))^2))", PI.sqrt(), 1e-9),
+        ("integral((x^2 / 2)^2000)", (1.0 - 1.0 / 16e3) / (2000.0 * PI).sqrt(), 1e-9),
+    ];
+    for (text, truth, tolerance) in cases {
+        assert!(term(text).needs_quadrature(), "{text}");
+        assert!((value(text, 256) - truth).abs() < tolerance, "{text}: {} vs {truth}", value(text, 256));
+    }
+    for text in
+        ["integral((x - t * exp(s))^4 / (1 + s))", "tanh(integral(x^3)) + at(exp(x), 0.2) + sum(abs(xk))"]
+    {
+        assert!(!term(text).needs_quadrature() && value(text, 1) == value(text, 8), "{text}");
+    }
+}

@@ -2,7 +2,6 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Program;
 use super::expr::{Expr, Op, ordered};
 use crate::Unary;
 
@@ -57,10 +56,5 @@ impl<const I: usize, const O: usize> Function<I, O> {
             }
         });
         Self { inputs: self.inputs.clone(), outputs }
-    }
-
-    /// The function, ready to run on blocks.
-    pub fn compile(&self) -> Program<I, O> {
-        Program::new(self)
     }
 }

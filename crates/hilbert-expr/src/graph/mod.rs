@@ -3,6 +3,7 @@
 //! This layer is for the crates built on this one. It panics on widths that do not agree, which
 //! the typed [`Term`](crate::Term) layer rules out for anything that a user writes.
 
+mod check;
 mod derivative;
 mod expr;
 mod function;

@@ -73,8 +73,15 @@ enum Key {
     Address(usize),
 }
 
+impl<const I: usize, const O: usize> Function<I, O> {
+    /// The function, ready to run on blocks.
+    pub fn compile(&self) -> Program<I, O> {
+        Program::new(self)
+    }
+}
+
 impl<const I: usize, const O: usize> Program<I, O> {
-    pub(super) fn new(function: &Function<I, O>) -> Self {
+    fn new(function: &Function<I, O>) -> Self {
         let (mut values, outputs) = distinct_values(function);
         let mut uses = vec![0; values.len()];
         values.iter().flat_map(|value| &value.args).chain(&outputs).for_each(|&arg| uses[arg] += 1);

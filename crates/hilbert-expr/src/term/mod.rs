@@ -1,5 +1,6 @@
 //! Typed terms: what a closure records and a formula parses to.
 
+mod degree;
 mod parse;
 mod stored;
 mod variable;
@@ -10,12 +11,12 @@ use hilbert::{Basis, Family, Operator};
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use degree::MAX_DEGREE;
 pub use parse::{FUNCTIONS, closest, names_in, parse};
 pub use variable::{Kind, Variable};
 
-use crate::error::meaning;
 use crate::pointwise::arithmetic;
-use crate::{Binary, BlockMap, Result, Unary};
+use crate::{Binary, BlockMap, Error, KindError, Result, Unary};
 
 /// The longest chain of operations in a term.
 pub const MAX_DEPTH: usize = 600;
@@ -41,7 +42,7 @@ pub(crate) enum Form {
     #[serde(skip)]
     Map(Arc<dyn BlockMap>),
     #[serde(skip)]
-    Invalid(String),
+    Invalid(Error),
 }
 
 #[derive(Debug)]
@@ -77,13 +78,13 @@ impl From<Variable> for Term {
 }
 
 impl Form {
-    fn kind(&self, args: &[&Term]) -> std::result::Result<Kind, String> {
+    fn kind(&self, args: &[&Term]) -> Result<Kind> {
         use Kind::{Field, Scalar, Sequence};
         let kinds: Vec<_> = args.iter().map(|arg| arg.0.kind).collect();
         Ok(match (self, &kinds[..]) {
-            (Self::Invalid(message), _) => return Err(message.clone()),
+            (Self::Invalid(error), _) => return Err(error.clone()),
             (Self::Number(value), []) if !value.is_finite() => {
-                return Err(format!("{value} is not a finite number"));
+                return Err(Error::NotFinite(*value));
             }
             (Self::Variable(variable), []) => variable.kind(),
             (Self::Unary(_), &[kind]) | (Self::Binary(_), &[kind, Scalar] | &[Scalar, kind]) => kind,
@@ -93,20 +94,12 @@ impl Form {
             | (Self::Sum | Self::Mean, [Sequence | Scalar]) => Scalar,
             (Self::At, [Field | Scalar, Scalar]) | (Self::Element, [Sequence, Scalar]) => Scalar,
             (Self::List(_), []) | (Self::Coefficients | Self::Apply(_) | Self::Map(_), [_]) => Sequence,
-            (Self::Binary(_), [_, _]) => {
-                return Err("a field (a function of s) cannot combine with a sequence (indexed by k); reduce one with integral(...) or sum(...)".into());
-            }
-            (Self::Integral, [_]) => {
-                return Err("integral takes a field, and this is a sequence; write sum(...)".into());
-            }
-            (Self::Sum | Self::Mean, [_]) => {
-                return Err("sum and mean take a sequence, and this is a field; write integral(...)".into());
-            }
-            (Self::At, _) => return Err("at takes a field and a point, as in at(x, 0.7)".into()),
-            (Self::Element, _) => {
-                return Err("only a sequence has elements, as in xk[1]; for a field write at(x, 0.7)".into());
-            }
-            _ => return Err(format!("{self:?} has the wrong number of arguments")),
+            (Self::Binary(_), [_, _]) => return Err(KindError::FieldWithSequence.into()),
+            (Self::Integral, [_]) => return Err(KindError::IntegralOfSequence.into()),
+            (Self::Sum | Self::Mean, [_]) => return Err(KindError::SumOfField.into()),
+            (Self::At, _) => return Err(KindError::At.into()),
+            (Self::Element, _) => return Err(KindError::Element.into()),
+            _ => return Err(Error::Arguments(args.len())),
         })
     }
 }
@@ -120,12 +113,8 @@ impl Term {
         let size = 1 + args.iter().map(|arg| arg.0.size).sum::<usize>();
         let own = if let Form::Variable(variable) = form { variable.bit() } else { 0 };
         let kind = match form.kind(args) {
-            Ok(_) if depth > MAX_DEPTH => Err(format!(
-                "the formula chains more than {MAX_DEPTH} operations; use sum(...) or group the terms"
-            )),
-            Ok(_) if size > MAX_SIZE => {
-                Err(format!("the formula expands to more than {MAX_SIZE} operations; simplify it"))
-            }
+            Ok(_) if depth > MAX_DEPTH => Err(Error::TooDeep(MAX_DEPTH)),
+            Ok(_) if size > MAX_SIZE => Err(Error::TooLarge(MAX_SIZE)),
             kind => kind,
         };
         Self(Arc::new(match kind {
@@ -140,8 +129,8 @@ impl Term {
                     size,
                 }
             }
-            Err(message) => Node {
-                form: Form::Invalid(message),
+            Err(error) => Node {
+                form: Form::Invalid(error),
                 args: vec![],
                 kind: Kind::Scalar,
                 variables: 0,
@@ -178,7 +167,7 @@ impl Term {
 
     /// Its kind, or the error that it holds.
     pub fn kind(&self) -> Result<Kind> {
-        if let Form::Invalid(message) = &self.0.form { meaning(message) } else { Ok(self.0.kind) }
+        if let Form::Invalid(error) = &self.0.form { Err(error.clone()) } else { Ok(self.0.kind) }
     }
 
     /// Whether any of these variables occurs in it.
@@ -198,6 +187,11 @@ impl Term {
     /// Whether it can jump or bend as these variables change.
     pub fn is_rough(&self, variables: &[Variable]) -> bool {
         self.parts().iter().any(|part| part.kink().is_some() && part.uses(variables))
+    }
+
+    /// Whether it calls a [`BlockMap`], whose code no analysis of the term can see into.
+    pub fn is_opaque(&self) -> bool {
+        self.parts().iter().any(|part| matches!(part.0.form, Form::Map(_)))
     }
 
     /// The term that changes sign where this operation jumps or bends.
@@ -290,12 +284,7 @@ impl Term {
     pub fn derivative(&self) -> Self {
         match self.0.form {
             Form::Variable(Variable::X) => Variable::Dx.into(),
-            _ => Self::new(
-                Form::Invalid(
-                    "only the state has a derivative in s; apply the chain rule to x.derivative()".into(),
-                ),
-                &[],
-            ),
+            _ => Self::new(Form::Invalid(Error::Derivative), &[]),
         }
     }
 

@@ -8,12 +8,12 @@ use super::{Form, Term};
 
 impl Serialize for Term {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let parts = self.parts();
-        if parts.iter().any(|part| matches!(part.0.form, Form::Map(_))) {
+        if self.is_opaque() {
             return Err(serde::ser::Error::custom(
                 "a term that calls a `BlockMap` cannot be saved; write it with the operations of `Term`",
             ));
         }
+        let parts = self.parts();
         let index: FxHashMap<_, _> = parts.iter().enumerate().map(|(i, part)| (part.id(), i)).collect();
         serializer.collect_seq(
             parts.iter().map(|part| {
