@@ -3,7 +3,7 @@
 use hilbert::LANES;
 use hilbert::nalgebra::DVector;
 
-use super::lbfgs::Memory;
+use super::lbfgs::{CAPACITY, Memory};
 use super::preconditioner::{Curvature, Preconditioner};
 use super::{Pass, Ridge, Sketch};
 
@@ -22,8 +22,42 @@ pub struct Fitting<'a> {
     pub goal: f64,
 }
 
-/// The samples of a sketch, for each parameter in it.
+/// The samples of a sketch for each parameter in it, which leave about a fifth of noise in the curvature.
 const ROWS: usize = 24;
+
+/// The most parameters in a sketch, which bounds the memory and time of its factorisation.
+const MOST_SKETCHED: f64 = 1000.0;
+
+/// The inputs that lead however wide the network is, so that the curvature couples some of them.
+const FEWEST_LEADING: usize = 3;
+
+/// The steps for which a curvature is kept however cheap it is, since L-BFGS needs a few to correct it.
+const SHORTEST_SPAN: usize = 6;
+
+/// The prior and the damping are in proportion to the loss, up to these losses. A larger loss is
+/// error that the fit is about to remove, and holding the weights back by it would only slow that.
+const PRIOR_LOSS: f64 = 1e-3;
+const DAMPING_LOSS: f64 = 3e-3;
+
+/// Levenberg-Marquardt's rule for the damping over the loss: where it starts, its factor after a
+/// first step that goes downhill, and its factor after no step does. It rises faster than it
+/// falls, because too little damping wastes passes and too much only shortens them.
+const FIRST_CAUTION: f64 = 3.0;
+const BOLDER: f64 = 0.4;
+const WARIER: f64 = 8.0;
+
+/// The dampings that are tried with one curvature, which span a factor of 512.
+const DAMPINGS: usize = 4;
+
+/// A loss above this explains little of labels that are scaled to about 1.
+const USELESS_LOSS: f64 = 0.25;
+
+/// A cycle is slow if it leaves more than this share of the loss.
+const SLOW: f64 = 0.9;
+
+/// One slow cycle ends a fit. A loss above this may lie on a plateau, and gets a few more.
+const PLATEAU_LOSS: f64 = 1e-4;
+const PLATEAU_CYCLES: usize = 3;
 
 /// A point, with the penalised loss and its gradient there.
 struct Point {
@@ -73,22 +107,23 @@ impl<F: FnMut(&Pass) -> Vec<f64>> Search<F> {
     /// Measures the curvature at a point, and damps it until it leads downhill.
     fn cycle(&mut self, point: Point) -> Point {
         // A prior of size 1 on each a, against noise of the size of the loss.
-        let prior = point.loss.min(1e-3) / self.samples;
+        let prior = point.loss.min(PRIOR_LOSS) / self.samples;
         let mut best = self.penalised(point, prior - self.prior);
         self.prior = prior;
         let means = self.means(&best.theta, Some(&self.sketch.clone()));
         let (curvature, before) = (Curvature::new(&self.pass, &self.sketch, means.as_slice()), best.loss);
-        for _ in 0..4 {
-            let Some(preconditioner) = curvature.damped(prior + self.caution * before.min(3e-3)) else {
+        for _ in 0..DAMPINGS {
+            let Some(preconditioner) = curvature.damped(prior + self.caution * before.min(DAMPING_LOSS))
+            else {
                 break;
             };
             if self.descend(&mut best, &preconditioner) {
-                self.caution *= 0.4;
+                self.caution *= BOLDER;
             }
             if best.loss < before || self.passes_left == 0 {
                 break;
             }
-            self.caution *= 8.0;
+            self.caution *= WARIER;
         }
         best
     }
@@ -102,6 +137,7 @@ impl<F: FnMut(&Pass) -> Vec<f64>> Search<F> {
             let is_better = trial.loss < best.loss;
             is_downhill |= is_better && count == 0;
             misses = if is_better { 0 } else { misses + 1 };
+            // One step uphill still teaches L-BFGS the curvature. A second shows that it did not help.
             if misses == 2 || !trial.loss.is_finite() {
                 break;
             }
@@ -118,10 +154,10 @@ impl<F: FnMut(&Pass) -> Vec<f64>> Search<F> {
 }
 
 impl Fitting<'_> {
-    /// The largest sketch that costs about as much as a few passes.
+    /// The largest sketch whose factorisation, of cubic cost, takes about as long as two passes.
     fn sketch(&self, pass: &Pass) -> Sketch {
-        let affordable = (2.0 * pass.cost(self.samples)).cbrt().min(1000.0) as usize;
-        let inputs = (affordable / (pass.width + 2)).saturating_sub(2).max(3);
+        let affordable = (2.0 * pass.cost(self.samples)).cbrt().min(MOST_SKETCHED) as usize;
+        let inputs = (affordable / (pass.width + 2)).saturating_sub(2).max(FEWEST_LEADING);
         let count = inputs.saturating_sub(self.derived).min(self.ranking.len());
         let size = (pass.width + 2) * (self.derived + count + 2);
         Sketch::new(self.derived, self.ranking, count, (ROWS * size).min(self.samples).div_ceil(LANES))
@@ -140,7 +176,7 @@ impl Ridge {
         let sketch = fitting.sketch(&pass);
         // A curvature is used for about half as many passes as it costs.
         let passes = Pass { sketch: Some(sketch.clone()), ..pass.clone() }.cost(samples) / pass.cost(samples);
-        let span = ((passes / 2.0) as usize).clamp(6, 24);
+        let span = ((passes / 2.0) as usize).clamp(SHORTEST_SPAN, CAPACITY);
         let mut search = Search {
             total,
             pass,
@@ -148,27 +184,26 @@ impl Ridge {
             span,
             samples: samples as f64,
             prior: 0.0,
-            caution: 3.0,
+            caution: FIRST_CAUTION,
             passes_left: iterations + 1,
             goal: goal * goal / 2.0,
         };
 
         let mut best = search.at(DVector::from_vec(self.parameters()));
-        if best.loss > 0.25 {
+        if best.loss > USELESS_LOSS {
             // The start is little better than nothing, so its outputs would only leave large weights that cancel.
             best.theta.rows_mut(0, search.pass.outputs()).fill(0.0);
             best = search.at(best.theta);
         }
         let mut slow = 0;
-        // A large loss is given longer to fall, since it may lie on a plateau.
         while search.passes_left > 0
             && best.loss > search.goal
             && best.loss.is_finite()
-            && slow < if best.loss > 1e-4 { 3 } else { 1 }
+            && slow < if best.loss > PLATEAU_LOSS { PLATEAU_CYCLES } else { 1 }
         {
             let before = best.loss;
             best = search.cycle(best);
-            slow = if best.loss > 0.9 * before { slow + 1 } else { 0 };
+            slow = if best.loss > SLOW * before { slow + 1 } else { 0 };
         }
         // A mean miss would add up over the steps of a backward scheme, so it is taken out exactly.
         best.theta[0] -= best.gradient[0];

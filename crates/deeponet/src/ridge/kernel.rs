@@ -5,37 +5,7 @@ use std::cell::RefCell;
 use hilbert::kernel::View;
 use hilbert::{Block, LANES, Real, Row, vectorised};
 
-use super::Sketch;
-
-/// One block of labelled samples, centred and scaled to about 1.
-///
-/// The first inputs may be *derived*: functions of the others, which are the coordinates.
-#[derive(Clone, Copy, Debug)]
-pub struct Samples<'a> {
-    /// The inputs, and then a row of ones.
-    pub inputs: &'a [Row],
-    /// The function's value.
-    pub value: &'a Row,
-    /// Its gradient in the coordinates.
-    pub gradient: &'a [Row],
-    /// The gradient of each derived input in the coordinates, one after the other.
-    pub tangents: &'a [Row],
-}
-
-/// One pass over the samples, which a fit asks for. The sums of its parts add up.
-#[derive(Clone, Debug)]
-pub struct Pass {
-    /// θ, in the order of [`Ridge::parameters`](super::Ridge::parameters).
-    pub theta: Vec<f32>,
-    /// The number of inputs.
-    pub inputs: usize,
-    /// How many of them are derived.
-    pub derived: usize,
-    /// The number of units.
-    pub width: usize,
-    /// What it sums instead of the loss and its gradient, if it is a pass for the curvature.
-    pub sketch: Option<Sketch>,
-}
+use super::{Pass, Samples};
 
 thread_local! {
     static SCRATCH: RefCell<Block> = const { RefCell::new(Vec::new()) };
@@ -63,21 +33,12 @@ macro_rules! lanes {
 }
 
 impl Pass {
-    /// The number of parameters that the network is linear in: c, l, q and a.
-    pub(super) fn outputs(&self) -> usize {
-        1 + 2 * self.inputs + self.width
-    }
-
     pub(super) fn inner(&self) -> View<'_, f32> {
         View::new(&self.theta[self.outputs()..], self.width, self.inputs + 1)
     }
 
-    /// The sums over these blocks. Unless it is a pass for the curvature, they are half the
-    /// squared misses in value and gradient, and then the derivative of that in θ.
-    pub fn on<'a>(&self, blocks: impl Iterator<Item = Samples<'a>>) -> Vec<f64> {
-        if let Some(sketch) = &self.sketch {
-            return self.curvature(sketch, blocks);
-        }
+    /// Half the squared misses in value and gradient, and then the derivative of that in θ.
+    pub(super) fn loss<'a>(&self, blocks: impl Iterator<Item = Samples<'a>>) -> Vec<f64> {
         let (d, w) = (self.inputs + 1, self.width);
         let mut inner = vec![0.0; w * d];
         with_scratch([1 + self.outputs(), w, w, w, w, d], |[sums, softplus, sigmoid, slope, pulled, miss]| {

@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 
 use hilbert::nalgebra::DVector;
 
-const CAPACITY: usize = 24;
+/// The steps that are remembered.
+pub(super) const CAPACITY: usize = 24;
 
 /// Recent steps, each with the change of gradient that it made and their inner product.
 #[derive(Default)]

@@ -5,14 +5,31 @@ use hilbert::nalgebra::{DMatrix, DVector};
 
 use super::{Pass, Sketch};
 
+/// The squared norm of its weights above which a unit is sharp. Its damping then falls as they grow,
+/// so that they are free to move in proportion to their size.
+const SHARP: f64 = 10.0;
+
+/// The sums were made in `f32`, so a direction that is flatter than this share of the diagonal is not
+/// known. The second is tried if rounding has still left the matrix indefinite.
+const ROUNDINGS: [f64; 2] = [1e-6, 1e-4];
+
+/// What rounding takes a diagonal entry to be at least, since that of a dead unit is 0.
+const LEAST_DIAGONAL: f64 = 1e-3;
+
+/// The share of a whole step that the inputs which do not lead take. A derived input can do some of
+/// what they do, and whole steps in both would overshoot.
+const TRAILING_STEP: f64 = 0.5;
+
 /// The means of a pass for the curvature.
 pub(super) struct Curvature {
+    /// The mean square of each input.
+    squares: Vec<f64>,
     /// Lower triangles.
     gram: DMatrix<f64>,
     shared: DMatrix<f64>,
-    squares: Vec<f64>,
     /// The share of the damping that each row of those gets.
-    shares: [Vec<f64>; 2],
+    gram_shares: Vec<f64>,
+    shared_shares: Vec<f64>,
     /// The place in θ of each row of `gram`.
     places: Vec<usize>,
     /// The inputs that do not lead.
@@ -37,9 +54,8 @@ impl Curvature {
             }
             matrix
         });
-        // A sharp unit's weights are large, and must be free to move in proportion.
         let of_units: Vec<_> = (pass.theta[pass.outputs()..].chunks(d + 1))
-            .map(|unit| (10.0 / unit[..d].iter().map(|&w| f64::from(w * w)).sum::<f64>()).min(1.0))
+            .map(|unit| (SHARP / unit[..d].iter().map(|&w| f64::from(w * w)).sum::<f64>()).min(1.0))
             .collect();
         let places = pass.leading_parameters(sketch);
         let share =
@@ -47,7 +63,8 @@ impl Curvature {
         Self {
             gram,
             shared,
-            shares: [places.iter().map(share).collect(), [&[1.0], &of_units[..]].concat()],
+            gram_shares: places.iter().map(share).collect(),
+            shared_shares: [&[1.0], &of_units[..]].concat(),
             squares: rest.to_vec(),
             places,
             others: (0..d).filter(|k| !sketch.leading.contains(k)).collect(),
@@ -58,18 +75,18 @@ impl Curvature {
     /// With `damping` added to its diagonal.
     pub fn damped(&self, damping: f64) -> Option<Preconditioner<'_>> {
         let factor = |matrix: &DMatrix<f64>, shares: &[f64]| {
-            // The sums were made in f32, so directions flatter than this are not known.
-            [1e-6, 1e-4].iter().find_map(|rounding| {
+            ROUNDINGS.iter().find_map(|rounding| {
                 let mut damped = matrix.clone();
-                (0..matrix.nrows())
-                    .for_each(|i| damped[(i, i)] += rounding * (matrix[(i, i)] + 1e-3) + shares[i] * damping);
+                (0..matrix.nrows()).for_each(|i| {
+                    damped[(i, i)] += rounding * (matrix[(i, i)] + LEAST_DIAGONAL) + shares[i] * damping
+                });
                 Cholesky::new(damped)
             })
         };
         Some(Preconditioner {
             curvature: self,
-            leading: factor(&self.gram, &self.shares[0])?,
-            shared: factor(&self.shared, &self.shares[1])?
+            leading: factor(&self.gram, &self.gram_shares)?,
+            shared: factor(&self.shared, &self.shared_shares)?
                 .solve(DMatrix::identity(self.shared.nrows(), self.shared.nrows())),
             damping,
         })
@@ -84,19 +101,18 @@ impl Preconditioner<'_> {
         places.iter().zip(&leading).for_each(|(&place, value)| result[place] = *value);
 
         let place = |row: usize, k: usize| if row == 0 { 1 + k } else { outputs + (row - 1) * (d + 1) + k };
-        // A derived input can do some of what these do, and whole steps in both would overshoot.
-        let tail = 0.5;
-        let solved = tail
+        let solved = TRAILING_STEP
             * &self.shared
             * DMatrix::from_fn(self.shared.nrows(), others.len(), |row, column| {
                 v[place(row, others[column])]
             });
         for (&k, column) in others.iter().zip(solved.column_iter()) {
             column.iter().enumerate().for_each(|(row, value)| result[place(row, k)] = *value);
-            // Each square acts with its mean taken out of c.
+            // Each square acts with its mean taken out of c. For a normal g of variance m, its
+            // curvature is then E (2g)² + Var g² = 4m + 2m².
             let square = squares[k];
-            result[1 + d + k] =
-                tail * (v[1 + d + k] - square * v[0]) / (square * (4.0 + 2.0 * square) + self.damping);
+            result[1 + d + k] = TRAILING_STEP * (v[1 + d + k] - square * v[0])
+                / (square * (4.0 + 2.0 * square) + self.damping);
             result[0] -= square * result[1 + d + k];
         }
         result

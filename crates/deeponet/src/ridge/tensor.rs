@@ -4,7 +4,8 @@ use candle_core::{DType, Tensor, Var};
 use hilbert::LANES;
 use hilbert::kernel::flat;
 
-use super::{Pass, Ridge, Sketch, softplus};
+use super::definition::{Units, Weights};
+use super::{Pass, Sketch};
 use crate::Result;
 
 /// The product of each pair of rows, summed over the samples.
@@ -37,8 +38,7 @@ impl Pass {
         tangents: &[Tensor],
     ) -> Result<Vec<Tensor>> {
         let ([inputs, value, gradient], d, theta) = (samples, self.inputs, Var::from_tensor(theta)?);
-        let shape = Ridge { inputs: (0..d).collect(), outer: vec![0.0; self.width], ..Ridge::default() };
-        let (fitted, slopes) = shape.forward(&theta, &inputs.narrow(0, 0, d)?)?;
+        let (fitted, slopes) = Weights::new(&theta, d, self.width)?.forward(&inputs.narrow(0, 0, d)?)?;
         let mut miss = (slopes.narrow(0, self.derived, d - self.derived)? - gradient)?;
         for (r, tangent) in tangents.iter().enumerate() {
             miss = (miss + tangent.broadcast_mul(&slopes.narrow(0, r, 1)?)?)?;
@@ -55,10 +55,8 @@ impl Pass {
         g: &Tensor,
         tangents: &[Tensor],
     ) -> Result<Vec<Tensor>> {
-        let (d, w, samples, device) = (self.inputs, self.width, g.dim(1)?, g.device());
-        let outer = theta.narrow(0, 1 + 2 * d, w)?.unsqueeze(1)?;
-        let (inner, ones) =
-            (theta.narrow(0, self.outputs(), w * (d + 1))?.reshape((w, d + 1))?, g.narrow(0, d, 1)?);
+        let (d, samples, device) = (self.inputs, g.dim(1)?, g.device());
+        let (weights, ones) = (Weights::new(theta, d, self.width)?, g.narrow(0, d, 1)?);
         let direction =
             Tensor::from_iter(flat(&sketch.direction).iter().map(|&sign| f64::from(sign)), device)?
                 .reshape(((), 1, LANES))?
@@ -68,10 +66,9 @@ impl Pass {
         let tau = along.chain([Ok(direction.clone()), ones.zeros_like()]);
         let tau = Tensor::cat(&tau.collect::<candle_core::Result<Vec<_>>>()?, 0)?;
 
-        let (p, shift) = (inner.matmul(g)?, inner.matmul(&tau)?);
-        let units = softplus(&p)?;
-        let sigmoid = (p - &units)?.exp()?;
-        let slope = sigmoid.broadcast_mul(&outer)?;
+        let Units { softplus, sigmoid } = weights.units(&g.narrow(0, 0, d)?)?;
+        let shift = weights.inner.matmul(&tau.narrow(0, 0, d)?)?;
+        let slope = sigmoid.broadcast_mul(&weights.outer)?;
         let moved = (&slope * ((sigmoid.affine(-1.0, 1.0)? * &shift)? + 1.0)?)?;
 
         // The row of ones leads too, but has no square, and its weights are the biases.
@@ -83,7 +80,7 @@ impl Pass {
         let by_linear = (&own + &step)?;
         let by_inputs =
             Tensor::cat(&[&by_linear, &((&by_linear + step)? * own)?, &by_weights], 1)?.flatten_to(1)?;
-        let rows = Tensor::cat(&[&by_inputs, &ones, &moved, &(units + (sigmoid * shift)?)?], 0)?;
+        let rows = Tensor::cat(&[&by_inputs, &ones, &moved, &(softplus + (sigmoid * shift)?)?], 0)?;
         let shared = Tensor::cat(&[Tensor::cat(&[&ones, &slope], 0)?, Tensor::cat(&[&ones, &moved], 0)?], 1)?;
         Ok(vec![gram(&rows)?, gram(&shared)?, g.narrow(0, 0, d)?.sqr()?.sum(1)?])
     }

@@ -3,9 +3,11 @@
 use deeponet::candle_core::{Device, Tensor, Var};
 use deeponet::hilbert::kernel::flat;
 use deeponet::hilbert::{Block, LANES, Row};
-use deeponet::ridge::{Fitting, Pass, Ridge, Samples};
+use deeponet::ridge::{Fitting, Pass, Ridge, Samples, Sketch};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+
+use crate::support::{gap, norm};
 
 fn random(rng: &mut ChaCha8Rng, count: usize) -> Vec<f64> {
     (0..count).map(|_| rng.random_range(-1.5..1.5)).collect()
@@ -76,6 +78,38 @@ fn the_fused_loss_and_gradient_are_those_of_autograd() -> deeponet::Result<()> {
             "{d} inputs, {width} units"
         );
     }
+    Ok(())
+}
+
+#[test]
+fn the_sketch_of_the_curvature_is_that_of_autograd() -> deeponet::Result<()> {
+    let (rng, d, width) = (&mut ChaCha8Rng::seed_from_u64(4), 4, 3);
+    let ridge = network(rng, (0..d).collect(), width);
+    let [mut inputs, direction, tangents] = [d, d - 1, d - 1].map(|count| rows(rng, count));
+
+    // A sample's row is the derivative in θ of its value plus its slope along its direction.
+    let theta = Var::new(ridge.parameters(), &Device::Cpu)?;
+    let (fitted, slopes) = ridge.forward(&theta, &tensor(&inputs))?;
+    let along =
+        Tensor::cat(&[(tensor(&tangents) * tensor(&direction))?.sum_keepdim(0)?, tensor(&direction)], 0)?;
+    let sketched = (fitted + (slopes * along)?.sum_keepdim(0)?)?;
+    let row = |i| Ok(sketched.narrow(1, i, 1)?.backward()?.get(&theta).unwrap().to_vec1()?);
+    let by_theta = (0..LANES).map(row).collect::<deeponet::Result<Vec<Vec<f64>>>>()?;
+
+    inputs.push(Row::splat(1.0));
+    let sketch = Sketch { blocks: 1, leading: vec![0, 3, 1, d], direction };
+    let theta = ridge.parameters().iter().map(|&p| p as f32).collect();
+    let pass = Pass { theta, inputs: d, derived: 1, width, sketch: Some(sketch.clone()) };
+    let places = pass.leading_parameters(&sketch);
+    let pairs = places.iter().enumerate().flat_map(|(j, &a)| places[j..].iter().map(move |&b| (a, b)));
+    let truth: Vec<f64> = pairs.map(|(a, b)| by_theta.iter().map(|row| row[a] * row[b]).sum()).collect();
+
+    let fused = pass
+        .on([Samples { inputs: &inputs, value: &Row::ZERO, gradient: &[], tangents: &tangents }].into_iter());
+    let (g, tangents) = (tensor(&inputs), tensor(&tangents));
+    let on_candle = pass.triangles(&sketch, &pass.on_tensors([&g, &g, &g, &tangents])?);
+    assert!(gap(&on_candle[..truth.len()], &truth) < 1e-5 * norm(&truth));
+    assert!(gap(&fused, &on_candle) < 1e-5 * norm(&on_candle));
     Ok(())
 }
 
