@@ -6,7 +6,7 @@
 use std::f64::consts::{PI, SQRT_2};
 
 use deeponet::hilbert::{Basis, Grid, even_points};
-use deeponet::{Fit, Result, Sample, modes_for_states};
+use deeponet::{Fit, GridSample, Result, modes_for_states};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -40,12 +40,16 @@ fn solver(points: &[f64]) -> Result<impl Fn(&[f64]) -> Result<Vec<f64>> + use<>>
 /// The relative errors on held-out samples, and on grids that training did not see.
 fn learn() -> Result<[f64; 2]> {
     let (mut rng, domain) = (ChaCha8Rng::seed_from_u64(1), Basis::sine(8)?);
-    let (solve, project) = (solver(&even_points(1.0, 65))?, Basis::sine(48)?.from_even_grid(65)?);
-    let sample = |x: Vec<f64>| Ok((x.clone(), project.apply(&solve(&x)?)?));
-    let samples = (0..4000).map(|_| sample(start(&mut rng))).collect::<Result<Vec<Sample>>>()?;
-    let modes = modes_for_states(&samples.iter().map(|(_, y)| y).collect::<Vec<_>>(), 1e-3)?;
-    let (model, held_out) =
-        Fit { steps: 12_000, ..Fit::default() }.run(domain, Basis::sine(modes)?, &samples)?;
+    let points = even_points(1.0, 65);
+    let (solve, measure) = (solver(&points)?, domain.values_at(&points)?);
+    let sample = |x: Vec<f64>| Ok(GridSample { state: measure.apply(&x)?, image: solve(&x)? });
+    let samples = (0..4000).map(|_| sample(start(&mut rng))).collect::<Result<Vec<_>>>()?;
+
+    // The range gets the modes that the solutions need.
+    let project = Basis::sine(48)?.from_even_grid(65)?;
+    let images = samples.iter().map(|sample| Ok(project.apply(&sample.image)?));
+    let range = Basis::sine(modes_for_states(&images.collect::<Result<Vec<_>>>()?, 1e-3)?)?;
+    let (model, held_out) = Fit { steps: 12_000, ..Fit::default() }.run_on_grid(domain, range, &samples)?;
 
     // Trained on 65 even points. Now 23 values go in, and 200 uneven points come out.
     let grid = Grid::gauss(&[0.0, 1.0], |_| 200);

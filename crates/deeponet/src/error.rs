@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 /// What can be wrong with a network, its data or its file.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum Error {
     /// A network has no layer, or a layer has no units.
     #[error("the layer sizes are {0:?}; give at least an input and an output size, each at least 1")]
@@ -88,13 +89,45 @@ pub enum Error {
     },
     /// Saved weights are damaged, or are something else.
     #[error("the saved weights cannot be used: {0}; restore the file or save it again")]
-    Damaged(String),
+    Damaged(#[from] Damage),
     /// An error from candle.
     #[error(transparent)]
     Candle(#[from] candle_core::Error),
     /// An error from a basis or an operator.
     #[error(transparent)]
     Hilbert(#[from] hilbert::Error),
+}
+
+/// Why saved weights cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Damage {
+    /// The bytes are not safetensors, or a tensor is missing.
+    #[error(transparent)]
+    Format(#[from] safetensors::SafeTensorError),
+    /// Another program wrote them.
+    #[error("they have no metadata from deeponet")]
+    NoHeader,
+    /// The metadata is not the JSON that was written.
+    #[error(transparent)]
+    Header(#[from] serde_json::Error),
+    /// A tensor does not hold `f32`.
+    #[error("{tensor} holds {found}, not F32")]
+    Type {
+        /// Its name.
+        tensor: String,
+        /// What it holds.
+        found: safetensors::Dtype,
+    },
+    /// The tensors make no network.
+    #[error(transparent)]
+    Layers(Box<Error>),
+    /// The contents have changed since they were saved.
+    #[error("their checksum does not match")]
+    Checksum,
+    /// A plain network was opened as a DeepONet.
+    #[error("they are those of another kind of model")]
+    OtherModel,
 }
 
 /// The result of anything in this crate that can fail.

@@ -1,17 +1,16 @@
-//! Fitting a DeepONet to samples of a map, and its error in L²(μ).
+//! Fitting a DeepONet to samples of a map.
 
 use hilbert::nalgebra::{DMatrix, DVector};
 use hilbert::{Basis, Block, LANES, Row, block};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::error::{check_finite, check_positive};
+use crate::error::check_positive;
 use crate::operator::leading;
-use crate::{Activation, Adam, DeepOnet, Error, Fused, Network, Pool, Result, schedule};
-
-/// A state x drawn from μ and its image G(x), as coefficients. Either may have more modes than
-/// the DeepONet uses.
-pub type Sample = (Vec<f64>, Vec<f64>);
+use crate::samples::{check_samples, project};
+use crate::{
+    Activation, Adam, DeepOnet, Fused, GridSample, L2Error, Network, Pool, Result, Sample, schedule,
+};
 
 /// One sample in this many is kept out of training, to measure the error.
 const HOLD_OUT: usize = 5;
@@ -46,22 +45,31 @@ impl Default for Fit {
     }
 }
 
-/// A Monte Carlo estimate of ‖G − F‖ in L²(H, μ; W), the root of the integral in Theorem 5.14.
-/// It includes the modes of G(x) that the DeepONet leaves out.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct L2Error {
-    /// ‖G − F‖.
-    pub absolute: f64,
-    /// The standard error of `absolute`.
-    pub standard_error: f64,
-    /// ‖G − F‖ / ‖G‖.
-    pub relative: f64,
-}
-
 impl Fit {
-    /// Trains a DeepONet on four samples in five, and measures its error on every fifth.
+    /// Trains a DeepONet on four samples in five, and measures its error on the grid of every fifth.
+    /// The error includes all that the two bases drop of the values.
+    pub fn run_on_grid(
+        &self,
+        domain: Basis,
+        range: Basis,
+        samples: &[GridSample],
+    ) -> Result<(DeepOnet, L2Error)> {
+        let model = self.model(domain, range, &project(&domain, &range, samples, 2 * HOLD_OUT)?)?;
+        let error = model.error_on_grid(&held_out(samples))?;
+        Ok((model, error))
+    }
+
+    /// As [`run_on_grid`](Self::run_on_grid), for data that are coefficients to begin with. The error
+    /// includes the coefficients beyond the modes of the two bases.
     pub fn run(&self, domain: Basis, range: Basis, samples: &[Sample]) -> Result<(DeepOnet, L2Error)> {
-        check_samples(samples, 2 * HOLD_OUT)?;
+        check_samples(samples.iter().map(|(x, y)| (x, y)), 2 * HOLD_OUT)?;
+        let model = self.model(domain, range, samples)?;
+        let error = model.error(&held_out(samples))?;
+        Ok((model, error))
+    }
+
+    /// The DeepONet from the samples that are not held out.
+    fn model(&self, domain: Basis, range: Basis, samples: &[Sample]) -> Result<DeepOnet> {
         check_positive("the learning rate", self.rate.into())?;
         check_positive("the number of steps", self.steps as f64)?;
         check_positive("the batch size", self.batch as f64)?;
@@ -69,7 +77,7 @@ impl Fit {
         let x = Standardised::new(training.iter().map(|(x, _)| x), domain.modes());
         let y = Standardised::new(training.iter().map(|(_, y)| y), range.modes());
         let start = DeepOnet::seeded(domain, &self.hidden, range, self.activation, self.seed)?;
-        let mut fused = Fused::new(start.network())?;
+        let mut fused = Fused::of(&start, None)?;
         rayon::scope(|_| self.train(&mut fused, &x.columns, &y.columns));
 
         // Folding the scales into the outer layers leaves a DeepONet of Definition 5.12.
@@ -80,9 +88,7 @@ impl Fit {
         let (w, b) = &mut layers[self.hidden.len()];
         *w *= y.scale;
         *b = &*b * y.scale + y.mean;
-        let model = DeepOnet::new(domain, Network::from_layers(&layers, self.activation)?, range)?;
-        let error = model.error(&samples.iter().step_by(HOLD_OUT).cloned().collect::<Vec<_>>())?;
-        Ok((model, error))
+        DeepOnet::new(domain, Network::from_layers(&layers, self.activation)?, range)
     }
 
     fn train(&self, fused: &mut Fused, x: &DMatrix<f32>, y: &DMatrix<f32>) {
@@ -112,27 +118,6 @@ impl Fit {
     }
 }
 
-impl DeepOnet {
-    /// The error against these samples of a map.
-    pub fn error(&self, samples: &[Sample]) -> Result<L2Error> {
-        check_samples(samples, 2)?;
-        let images = self.apply_batch(&samples.iter().map(|(x, _)| x).collect::<Vec<_>>())?;
-        let squares = samples.iter().zip(images).map(|((_, y), image)| {
-            let modes = y.len().max(image.len());
-            leading(y, modes).zip(leading(&image, modes)).map(|(y, image)| (y - image).powi(2)).sum::<f64>()
-        });
-        let (squares, count) = (DVector::from_iterator(samples.len(), squares), samples.len() as f64);
-        let size = samples.iter().flat_map(|(_, y)| y).map(|y| y * y).sum::<f64>() / count;
-        let absolute = squares.mean().sqrt();
-        let over = |top: f64, bottom: f64| if top == 0.0 { 0.0 } else { top / bottom };
-        Ok(L2Error {
-            absolute,
-            standard_error: over((squares.variance() / (count - 1.0)).sqrt(), 2.0 * absolute),
-            relative: over(absolute, size.sqrt()),
-        })
-    }
-}
-
 /// States as columns, centred and divided by one scale. A scale for each mode would change the
 /// norm, and spend the network on modes that hardly matter.
 struct Standardised {
@@ -158,12 +143,6 @@ fn gather(data: &DMatrix<f32>, picks: &[usize; LANES], block: &mut [Row]) {
     }
 }
 
-fn check_samples(samples: &[Sample], needed: usize) -> Result<()> {
-    if samples.len() < needed {
-        return Err(Error::Samples { found: samples.len(), needed });
-    }
-    samples.iter().try_for_each(|(x, y)| {
-        check_finite("a sample's state", x, "leave that sample out")?;
-        check_finite("a sample's image", y, "leave that sample out")
-    })
+fn held_out<T: Clone>(samples: &[T]) -> Vec<T> {
+    samples.iter().step_by(HOLD_OUT).cloned().collect()
 }

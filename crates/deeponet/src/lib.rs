@@ -4,18 +4,19 @@
 //! and returns coefficients in another. It belongs to no grid. [`Fit`] learns one from samples:
 //!
 //! ```
-//! use deeponet::Fit;
 //! use deeponet::hilbert::{Basis, even_points};
+//! use deeponet::{Fit, GridSample};
 //!
-//! // Learn x ↦ exp(x) on the functions a + b cos(πs).
+//! // Learn x ↦ exp(x) on the functions a + b cos(πs), from their values at 33 points.
 //! let (domain, range) = (Basis::cosine(2)?, Basis::cosine(6)?);
 //! let function = |a: f64, b: f64| move |s: f64| a + b * (std::f64::consts::PI * s).cos();
 //! let samples: Vec<_> = (0..500)
 //!     .map(|j| function(f64::from(j).sin(), f64::from(j * j).cos()))
-//!     .map(|x| (domain.project(x), range.project(|s| x(s).exp())))
+//!     .map(|x| even_points(1.0, 33).into_iter().map(x).collect::<Vec<_>>())
+//!     .map(|state| GridSample { image: state.iter().map(|x| x.exp()).collect(), state })
 //!     .collect();
 //! let fit = Fit { hidden: vec![32, 32], steps: 8000, rate: 0.02, ..Fit::default() };
-//! let (model, held_out) = fit.run(domain, range, &samples)?;
+//! let (model, held_out) = fit.run_on_grid(domain, range, &samples)?;
 //! assert!(held_out.relative < 0.01);
 //!
 //! // Give it 9 values of a new function, and ask for the image anywhere.
@@ -55,6 +56,7 @@ mod network;
 mod operator;
 mod pool;
 pub mod ridge;
+mod samples;
 mod weights;
 
 pub use activation::Activation;
@@ -62,8 +64,8 @@ pub use adam::{Adam, schedule};
 pub use calculus::Growth;
 pub use candle_core;
 pub use clipping::Clipping;
-pub use error::{Error, Result};
-pub use fit::{Fit, L2Error, Sample};
+pub use error::{Damage, Error, Result};
+pub use fit::Fit;
 pub use fused::{Fused, Pass, Workspace};
 pub use hilbert::{self, nalgebra};
 pub use hilbert_expr;
@@ -71,3 +73,4 @@ pub use modes::{modes_for_measure, modes_for_states};
 pub use network::{Layer, Network};
 pub use operator::DeepOnet;
 pub use pool::Pool;
+pub use samples::{GridSample, L2Error, Sample};

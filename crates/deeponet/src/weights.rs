@@ -4,7 +4,6 @@
 //! metadata key, because the order of several keys would change from run to run.
 
 use std::collections::HashMap;
-use std::fmt::Display;
 use std::path::Path;
 
 use candle_core::Device;
@@ -13,7 +12,7 @@ use safetensors::{Dtype, SafeTensors};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Activation, Error, Network, Result, files};
+use crate::{Activation, Damage, Error, Network, Result, files};
 
 const KEY: &str = "deeponet";
 
@@ -47,10 +46,6 @@ impl Network {
     }
 }
 
-fn damaged(why: impl Display) -> Error {
-    Error::Damaged(why.to_string())
-}
-
 fn names(layer: usize) -> [String; 2] {
     ["weight", "bias"].map(|part| format!("{}.{part}", layer + 1))
 }
@@ -62,32 +57,35 @@ fn checksum(network: &Network, context: &serde_json::Value) -> Result<String> {
 }
 
 pub(crate) fn encode(network: &Network, context: &impl Serialize) -> Result<Vec<u8>> {
-    let context = serde_json::to_value(context).map_err(damaged)?;
+    let context = serde_json::to_value(context).map_err(Damage::from)?;
     let header = Header { activation: network.activation(), sha256: checksum(network, &context)?, context };
-    let metadata = HashMap::from([(KEY.to_owned(), serde_json::to_string(&header).map_err(damaged)?)]);
+    let metadata = HashMap::from([(KEY.to_owned(), serde_json::to_string(&header).map_err(Damage::from)?)]);
     let tensors =
         network.tensors().iter().enumerate().flat_map(|(i, (w, b))| names(i).into_iter().zip([w, b]));
-    safetensors::serialize(tensors, Some(metadata)).map_err(damaged)
+    Ok(safetensors::serialize(tensors, Some(metadata)).map_err(Damage::from)?)
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<(Network, T)> {
-    let (_, metadata) = SafeTensors::read_metadata(bytes).map_err(damaged)?;
+    let (_, metadata) = SafeTensors::read_metadata(bytes).map_err(Damage::from)?;
     let header = metadata.metadata().as_ref().and_then(|metadata| metadata.get(KEY));
-    let header = header.ok_or_else(|| damaged(format!("they have no metadata named {KEY}")))?;
-    let header: Header = serde_json::from_str(header).map_err(damaged)?;
-    let file = SafeTensors::deserialize(bytes).map_err(damaged)?;
-    let tensor = |name: String| match file.tensor(&name).map_err(damaged)? {
-        view if view.dtype() == Dtype::F32 => view.load(&Device::Cpu).map_err(damaged),
-        view => Err(damaged(format!("{name} holds {}, not F32", view.dtype()))),
+    let header = header.ok_or(Damage::NoHeader)?;
+    let header: Header = serde_json::from_str(header).map_err(Damage::from)?;
+    let file = SafeTensors::deserialize(bytes).map_err(Damage::from)?;
+    let no_network = |error| Damage::Layers(Box::new(error));
+    let tensor = |name: String| match file.tensor(&name).map_err(Damage::from)? {
+        view if view.dtype() == Dtype::F32 => {
+            view.load(&Device::Cpu).map_err(|error| no_network(error.into()))
+        }
+        view => Err(Damage::Type { tensor: name, found: view.dtype() }),
     };
     let tensors = (0..file.len() / 2).map(names).map(|[w, b]| Ok((tensor(w)?, tensor(b)?)));
     let tensors = tensors.collect::<Result<Vec<_>>>()?;
-    let network = Network::from_tensors(&tensors, header.activation).map_err(damaged)?;
+    let network = Network::from_tensors(&tensors, header.activation).map_err(no_network)?;
     if checksum(&network, &header.context)? != header.sha256 {
-        return Err(damaged("their checksum does not match"));
+        return Err(Damage::Checksum.into());
     }
     let context = serde_json::from_value(header.context);
-    Ok((network, context.map_err(|_| damaged("they are those of another kind of model"))?))
+    Ok((network, context.map_err(|_| Damage::OtherModel)?))
 }
 
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {

@@ -4,7 +4,9 @@ use std::f64::consts::PI;
 
 use deeponet::hilbert::{Basis, Covariance, even_points};
 use deeponet::nalgebra::{self, dmatrix};
-use deeponet::{Activation, DeepOnet, Error, Fit, Network, Sample, modes_for_measure, modes_for_states};
+use deeponet::{
+    Activation, DeepOnet, Error, Fit, GridSample, Network, Sample, modes_for_measure, modes_for_states,
+};
 
 use crate::kernel::{numbers, tensor};
 use crate::support::*;
@@ -105,7 +107,51 @@ fn a_fit_reaches_the_floor_of_its_modes_at_any_scale_and_offset() {
     assert!(error.relative < 0.01, "{error:?}");
     assert!(gap(&model.apply(&[100.5, 99.5]).unwrap(), &[-250.0, 1e3 * 0.5f64.sin(), 100.0]) < 10.0);
     let (_, cut) = fit.run(sine(2), sine(2), &samples()).unwrap();
-    assert!((100.0..100.5).contains(&cut.absolute), "{cut:?}");
+    assert!((100.0..100.5).contains(&cut.absolute) && (cut.dropped - 100.0).abs() < 1e-9, "{cut:?}");
+}
+
+/// x = a + b cos(3πs) for uniform a and b, at 17 points, and its constant `image(a, b)` at 201.
+fn on_grids(image: impl Fn(f64, f64) -> f64) -> Vec<GridSample> {
+    let sample = |ab: &[f64]| GridSample {
+        state: even_points(1.0, 17).iter().map(|s| ab[0] + ab[1] * (3.0 * PI * s).cos()).collect(),
+        image: vec![image(ab[0], ab[1]); 201],
+    };
+    uniform(4000, 0).chunks(2).map(sample).collect()
+}
+
+#[test]
+fn the_error_on_a_grid_includes_what_the_range_drops() {
+    // Eight sines hold Σ 8 / (πk)², over odd k, of the square of a constant.
+    let dropped = (1.0 - [1.0, 3.0, 5.0, 7.0].map(|k| 8.0 / (PI * k).powi(2)).iter().sum::<f64>()).sqrt();
+    let (fit, samples) = (Fit { hidden: vec![], steps: 1000, ..Fit::default() }, on_grids(|a, _| a));
+    let run = |range| fit.run_on_grid(Basis::cosine(4).unwrap(), range, &samples).unwrap().1;
+    let (sines, cosines) = (run(sine(8)), run(Basis::cosine(8).unwrap()));
+    assert!((sines.relative / dropped - 1.0).abs() < 0.01, "{sines:?}, not {dropped}");
+    assert!((0.99..=1.0).contains(&(sines.dropped / sines.absolute)), "{sines:?}");
+    assert!(cosines.relative < 0.02 && cosines.dropped < 1e-12, "{cosines:?}");
+}
+
+#[test]
+fn the_error_on_a_grid_includes_what_the_domain_drops() {
+    // Three cosines do not see b, which makes half of the image's square.
+    let (fit, samples) = (Fit { hidden: vec![], steps: 1000, ..Fit::default() }, on_grids(|a, b| a + b));
+    let run = |modes| fit.run_on_grid(Basis::cosine(modes).unwrap(), Basis::legendre(2).unwrap(), &samples);
+    let (blind, seeing) = (run(3).unwrap().1, run(4).unwrap().1);
+    assert!((blind.absolute - 3f64.powf(-0.5)).abs() < 3.0 * blind.standard_error, "{blind:?}");
+    assert!(seeing.relative < 0.02, "{seeing:?}");
+}
+
+#[test]
+fn coordinates_are_their_own_grid_and_samples_share_their_grids() {
+    let plane = Basis::euclidean(2).unwrap();
+    let euclidean = DeepOnet::new(plane, network(&[2, 3, 2], Activation::Tanh, 0), plane).unwrap();
+    let pairs: Vec<Sample> = uniform(40, 0).chunks(4).map(|x| (x[..2].into(), x[2..].into())).collect();
+    let mut samples: Vec<_> =
+        pairs.iter().cloned().map(|(state, image)| GridSample { state, image }).collect();
+    assert_eq!(euclidean.error_on_grid(&samples).unwrap(), euclidean.error(&pairs).unwrap());
+    samples[3].image.push(0.0);
+    assert!(matches!(model().error_on_grid(&samples), Err(Error::Size { found: 3, expected: 2, .. })));
+    assert!(matches!(model().error_on_grid(&[]), Err(Error::Samples { found: 0, .. })));
 }
 
 #[test]
