@@ -15,7 +15,7 @@ use clap::Parser;
 /// Checks, convergence studies and benchmarks
 #[derive(Parser)]
 enum Task {
-    /// Check that each crate depends only on those before it in the stack
+    /// Check that each crate depends only on those before it in the stack, and that its imports run one way
     CheckStack,
     /// Measure the rates and limits that the theory predicts
     VerifyConvergence(convergence::Options),

@@ -1,13 +1,34 @@
-//! The order of the stack: dependencies point one way, and each crate stays out of the others' business.
+//! The order of the stack: dependencies point one way, between the crates and inside each.
+
+mod imports;
+mod modules;
+
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use crate::workspace::{command, output};
+use self::imports::Imports;
+use crate::workspace::{command, output, root};
 
 /// A crate may use only those before it.
 pub const STACK: [&str; 7] =
     ["hilbert", "hilbert-expr", "stochastic", "deeponet", "dbdp", "dbdp-problems", "dbdp-cli"];
+
+/// The top-level modules of `dbdp`. Each may use only those before it.
+const SOLVER: [&str; 11] = [
+    "error",
+    "problem",
+    "backend",
+    "value",
+    "scheme",
+    "train",
+    "estimate",
+    "solution",
+    "solve",
+    "diagnostics",
+    "store",
+];
 
 /// Prefixes of libraries' names, each with the first crate of the stack that may use them.
 const FIRST_USERS: [(&str, &str); 5] = [
@@ -27,6 +48,13 @@ struct Metadata {
 struct Package {
     name: String,
     dependencies: Vec<Dependency>,
+    targets: Vec<Target>,
+}
+
+#[derive(Deserialize)]
+struct Target {
+    kind: Vec<String>,
+    src_path: PathBuf,
 }
 
 #[derive(Deserialize)]
@@ -47,13 +75,30 @@ fn may_use(user: &str, dependency: &str) -> bool {
         && first_user.is_none_or(|(_, first)| level(first) <= Some(own))
 }
 
+impl Package {
+    fn faults(&self) -> Result<Vec<String>> {
+        let ordinary = self.dependencies.iter().filter(|dependency| dependency.kind.is_none());
+        let barred = ordinary.filter(|dependency| !may_use(&self.name, &dependency.name));
+        let mut faults: Vec<_> =
+            barred.map(|barred| format!("it may not depend on {}", barred.name)).collect();
+        for target in self.targets.iter().filter(|target| target.kind == ["lib"] || target.kind == ["bin"]) {
+            let imports = Imports::of(&modules::read(&target.src_path)?, root());
+            if self.name == "dbdp" {
+                faults.extend(imports.out_of_order(&SOLVER));
+            }
+            faults.extend(imports.circles());
+        }
+        Ok(faults)
+    }
+}
+
 pub fn run() -> Result<()> {
     let listing = output(command("cargo").args(["metadata", "--no-deps", "--format-version=1"]))?;
-    for Package { name: user, dependencies } in serde_json::from_str::<Metadata>(&listing)?.packages {
-        for Dependency { name, .. } in dependencies.iter().filter(|dependency| dependency.kind.is_none()) {
-            ensure!(may_use(&user, name), "{user} may not depend on {name}; see docs/architecture.md");
-        }
+    let mut faults = Vec::new();
+    for package in serde_json::from_str::<Metadata>(&listing)?.packages {
+        faults.extend(package.faults()?.iter().map(|fault| format!("{}: {fault}\n", package.name)));
     }
+    ensure!(faults.is_empty(), "the stack is out of order; see docs/architecture.md\n{}", faults.concat());
     println!("The stack is in order: {}", STACK.join(" < "));
     Ok(())
 }
