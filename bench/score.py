@@ -13,7 +13,6 @@ whether the solver's own error bar holds the true u(0, start).
 """
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -25,6 +24,7 @@ from pathlib import Path
 import numpy as np
 
 import reference
+from command import PROGRAM, SOLVED
 from reference import Array
 
 # Shares of the horizon. The JAX programs answer only on their grids, so races use quarters.
@@ -52,14 +52,14 @@ def dbdp(*arguments: object) -> dict:
             "%M",
             "-o",
             usage.name,
-            os.environ.get("DBDP", "target/release/dbdp"),
+            PROGRAM,
             *map(str, arguments),
             "--json",
         ]
         began = time.perf_counter()
         run = subprocess.run(command, stdout=subprocess.PIPE)
         cost = {"seconds": time.perf_counter() - began, "peak_mb": int(usage.read().split()[-1]) / 1024}
-    if run.returncode not in (0, 3):
+    if run.returncode not in SOLVED:
         raise RuntimeError(f"dbdp {arguments[0]} ended with status {run.returncode}")
     return json.loads(run.stdout) | cost | {"reached": run.returncode == 0}
 
