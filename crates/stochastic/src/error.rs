@@ -1,5 +1,8 @@
+//! What can go wrong, each with its remedy.
+
 /// What can be wrong with an SPDE or its simulation.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
 pub enum Error {
     /// A term has no meaning where it stands.
     #[error("in the {part}: {source}")]

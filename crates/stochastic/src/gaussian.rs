@@ -4,8 +4,8 @@ use hilbert::{Block, Covariance, Real, Row, block};
 use hilbert_expr::Expr;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{check_range, check_size};
-use crate::{Result, Stream};
+use crate::error::{Result, check_range, check_size};
+use crate::stream::Stream;
 
 /// The measure N(mean, C). With no spread it is a point.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -4,11 +4,10 @@ use std::f64::consts::{PI, SQRT_2};
 use std::num::NonZeroUsize;
 
 use gauss_quad::GaussHermite;
-use hilbert_expr::{Expr, Function, Term, Variable};
+use hilbert_expr::{Expr, Term, Variable};
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
-use crate::error::check_range;
+use crate::error::{Result, check_range};
 
 /// Jumps that arrive at a constant rate. Their mean is taken out of the drift.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,6 +32,15 @@ impl Jumps {
         let rule = GaussHermite::new(NonZeroUsize::new(12).expect("12 is not zero"));
         rule.iter().map(|&(node, weight)| (SQRT_2 * node, weight / PI.sqrt())).collect()
     }
+}
+
+/// A jump that a step may take.
+#[derive(Clone, Debug)]
+pub struct Jump {
+    /// 1 if it happens, and 0 if not.
+    pub happens: Expr,
+    /// Its standard normal mark.
+    pub mark: Expr,
 }
 
 /// The jumps in one stretch of time, driven by standard normal numbers: one for how many there
@@ -63,19 +71,12 @@ impl Arrivals {
         1 + self.thresholds.len()
     }
 
-    /// The number of jumps, when they read `normals` from `offset` on.
-    pub fn count(&self, normals: &Expr, offset: usize) -> Expr {
-        self.thresholds
-            .iter()
-            .fold(0.0.into(), |count, &threshold| count + (normals.select([offset]) - threshold).step())
-    }
-
-    /// The state after the jumps, which read `normals` from `offset` on.
-    pub fn apply(&self, size: &Function<3>, t: &Expr, x: &Expr, normals: &Expr, offset: usize) -> Expr {
+    /// Each possible jump, when they read `normals` from `offset` on.
+    pub fn jumps(&self, normals: &Expr, offset: usize) -> impl Iterator<Item = Jump> {
         let count = normals.select([offset]);
-        self.thresholds.iter().enumerate().fold(x.clone(), |x, (j, &threshold)| {
-            let [jump] = size.call([t, &x, &normals.select([offset + 1 + j])]);
-            x + (&count - threshold).step() * jump
+        self.thresholds.iter().enumerate().map(move |(j, &threshold)| Jump {
+            happens: (&count - threshold).step(),
+            mark: normals.select([offset + 1 + j]),
         })
     }
 }

@@ -19,6 +19,7 @@
 //! # Ok::<(), stochastic::Error>(())
 //! ```
 
+mod compensator;
 mod error;
 mod gaussian;
 mod jumps;
@@ -27,6 +28,7 @@ mod second_order;
 mod semigroup;
 mod simulation;
 mod spde;
+mod split;
 mod stepper;
 mod stream;
 
@@ -34,7 +36,7 @@ pub use error::{Error, Result};
 pub use gaussian::{Gaussian, QWiener};
 pub use hilbert::{self, Basis, Covariance, Operator};
 pub use hilbert_expr::{self, Term};
-pub use jumps::Jumps;
+pub use jumps::{Jump, Jumps};
 pub use model::Model;
 pub use semigroup::{Flow, Semigroup};
 pub use simulation::{Paths, Simulation};

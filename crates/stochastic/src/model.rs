@@ -1,10 +1,20 @@
 //! An SPDE as graphs on coefficients: its Galerkin projection.
 
-use hilbert::{Covariance, LANES, Operator, block};
+use hilbert::{Covariance, Operator};
 use hilbert_expr::{Expr, Function, Scope, Term, Variable};
 
-use crate::error::{check_range, check_size};
-use crate::{Error, Result, Semigroup, Spde};
+use crate::compensator::{Lattice, mean_size};
+use crate::error::{Error, Result, check_range, check_size};
+use crate::jumps::{Arrivals, Jump};
+use crate::semigroup::Semigroup;
+use crate::spde::Spde;
+use crate::split::Affine;
+
+/// The most modes at which the linear part of a drift is worth a dense semigroup.
+const DENSE_MODES: usize = 128;
+
+/// The same for a drift that differentiates, which grows stiffer with every mode.
+const DENSE_MODES_WITH_DX: usize = 512;
 
 /// The checked, projected form of an [`Spde`], from which steps are built.
 #[derive(Clone, Debug)]
@@ -13,89 +23,97 @@ pub struct Model {
     pub generator: Operator,
     /// The semigroup of A.
     pub semigroup: Semigroup,
-    /// (t, x) ↦ F(t, x), less the mean rate of the jumps.
+    /// (t, x) ↦ F(t, x), less the rate of the jumps times [`jump_mean`](Self::jump_mean).
     pub drift: Function<2>,
     /// (t, x, ξ) ↦ B(t, x) Σ √λ_k ξ_k f_k.
     pub diffusion: Function<3>,
     /// The rate of jumps, and (t, x, mark) ↦ their size.
     pub jumps: Option<(f64, Function<3>)>,
-    /// The semigroup of A and the linear part of F, and the rest of F. An exponential step on
-    /// these is stable however stiff that part is.
-    pub(crate) split: (Semigroup, Function<2>),
+    /// (t, x) ↦ the mean size of a jump, as the drift has it. It is exact for a sum of products
+    /// g(mark) × f(t, x). Other parts of the size are summed over evenly spaced marks.
+    pub jump_mean: Option<Function<2>>,
+    /// The semigroup of A and the linear part of an affine drift. The default step is exact for it.
+    pub(crate) linear: Semigroup,
+    /// (t, x) ↦ the drift without that part.
+    pub(crate) rest: Function<2>,
+    /// (t, x, shift) ↦ the drift with its evenly spaced marks moved, if it has any.
+    pub(crate) shifted_drift: Option<Function<3>>,
 }
 
 impl Spde {
     /// Checks the equation, and projects it. `horizon` is the value of `T` in its terms.
     pub fn model(&self, horizon: f64) -> Result<Model> {
+        self.model_on(horizon, 1)
+    }
+
+    /// The same, with `fineness` times the points in each rule that is not exact. See [`Scope::finer`].
+    pub fn model_on(&self, horizon: f64, fineness: usize) -> Result<Model> {
+        Model::new(self, horizon, fineness, None)
+    }
+}
+
+impl Model {
+    /// [`Spde::model_on`] for the equation that this model came from. The two share their semigroups.
+    pub fn refined(&self, spde: &Spde, horizon: f64, fineness: usize) -> Result<Self> {
+        Self::new(spde, horizon, fineness, Some(self))
+    }
+
+    fn new(spde: &Spde, horizon: f64, fineness: usize, coarser: Option<&Self>) -> Result<Self> {
         check_range("the horizon", horizon, horizon > 0.0, "positive and finite")?;
-        let (modes, dimension) = (self.basis.modes(), self.dimension());
-        let generator = self.generator.operator(&self.basis)?;
-        let (t, x) = (Expr::input(1), Expr::input(dimension));
-        let scope = || self.scope(horizon, &t, &x);
+        let (modes, n) = (spde.basis.modes(), spde.dimension());
+        let generator = spde.generator.operator(&spde.basis)?;
+        let (t, x) = (Expr::input(1), Expr::input(n));
+        let scope = || spde.scope(horizon, &t, &x).finer(fineness);
         let forcing = |part, scope: Scope, term: &Term| match scope.state(term) {
-            Ok(value) => Ok(value.embed(dimension - modes, dimension)),
+            Ok(value) => Ok(value.embed(n - modes, n)),
             Err(source) => Err(Error::Term { part, source }),
         };
+        let with_input =
+            |input, output| Function { inputs: [t.clone(), x.clone(), input], outputs: [output] };
 
-        let q = self.noise.clone().map_or_else(|| Covariance::diagonal(&self.basis, |_| 1.0), Ok)?;
+        let q = spde.noise.clone().map_or_else(|| Covariance::diagonal(&spde.basis, |_| 1.0), Ok)?;
         check_size("the noise", q.dimension(), q.dimension().clamp(1, modes))?;
         let xi = Expr::input(
             q.eigenvalues().iter().rposition(|&variance| variance > 0.0).map_or(1, |last| last + 1),
         );
         let w = xi.embed(0, q.dimension()).apply(&q.root()).embed(0, modes);
-        let diffusion = Function {
-            outputs: [forcing("diffusion", scope().with(Variable::Wk, w), &self.diffusion)?],
-            inputs: [t.clone(), x.clone(), xi],
-        };
+        let diffusion = with_input(xi, forcing("diffusion", scope().with(Variable::Wk, w), &spde.diffusion)?);
+        check_linear(&diffusion)?;
 
-        let (mut drift, mut jumps) = (forcing("drift", scope(), &self.drift)?, None);
-        if let Some(stated) = &self.jumps {
+        let mut drift =
+            Function { inputs: [t.clone(), x.clone()], outputs: [forcing("drift", scope(), &spde.drift)?] };
+        let (mut jumps, mut jump_mean, mut shifted_drift) = (None, None, None);
+        if let Some(stated) = &spde.jumps {
             check_range("the rate of jumps", stated.rate, stated.rate >= 0.0, "at least 0")?;
             let mark = Expr::input(1);
-            let size = Function {
-                outputs: [forcing("size", scope().with(Variable::Mark, &mark), &stated.size)?],
-                inputs: [t.clone(), x.clone(), mark],
-            };
-            for (mark, weight) in stated.marks() {
-                drift = drift - stated.rate * weight * &size.call([&t, &x, &mark.into()])[0];
-            }
+            let size = forcing("size", scope().with(Variable::Mark, &mark), &stated.size)?;
+            let size = with_input(mark, size);
+            let mean = mean_size(&size, Lattice::new(stated.size.is_rough(&[Variable::Mark]), fineness))?;
+            let compensated = |mean: &Expr| &drift.outputs[0] - stated.rate * mean;
+            let (shift, unshifted) = (&mean.inputs[2], mean.call([&t, &x, &0.0.into()]));
+            shifted_drift = (mean.outputs[0].depends_on(shift))
+                .then(|| with_input(shift.clone(), compensated(&mean.outputs[0])));
+            drift.outputs = [compensated(&unshifted[0])];
+            jump_mean = Some(Function { inputs: drift.inputs.clone(), outputs: unshifted });
             jumps = Some((stated.rate, size));
         }
-        let (drift, semigroup) = (Function { outputs: [drift], inputs: [t, x] }, Semigroup::new(&generator)?);
-        // A drift that differentiates grows stiffer with every mode, and is worth a larger dense semigroup.
-        let most = if self.drift.uses(&[Variable::Dx]) { 512 } else { 128 };
-        let split = split(&generator, &drift, most)?.unwrap_or_else(|| (semigroup.clone(), drift.clone()));
-        Ok(Model { generator, semigroup, drift, diffusion, jumps, split })
-    }
-}
 
-/// Moves the linear part of an affine drift into the generator, if it is diagonal or has at `most` so many rows.
-fn split(generator: &Operator, drift: &Function<2>, most: usize) -> Result<Option<(Semigroup, Function<2>)>> {
-    let ([t, x], [f]) = (&drift.inputs, &drift.outputs);
-    let (n, cotangent) = (x.width(), Expr::input(x.width()));
-    let adjoint = f.pull_back(&cotangent, x);
-    let is_diagonal = f.is_pointwise_in(x);
-    if adjoint.is_zero() || adjoint.depends_on(x) || adjoint.depends_on(t) || !(is_diagonal || n <= most) {
-        return Ok(None);
-    }
-    let adjoint = Function { inputs: [cotangent], outputs: [adjoint] }.compile();
-    let mut entries = generator.entries();
-    if is_diagonal {
-        entries.extend(adjoint.at([&vec![1.0; n]])[0].iter().enumerate().map(|(k, &a)| (k, k, a)));
-    } else {
-        let mut scratch = Vec::new();
-        for first in (0..n).step_by(LANES) {
-            let units = block::unit_vectors(n, first);
-            for (j, column) in adjoint.run([&units], &mut scratch)[0].iter().enumerate() {
-                entries.extend((first..n).zip(column.0).map(|(i, a)| (i, j, a)));
+        let semigroup_of = |operator: &Operator| {
+            let mut known = coarser.into_iter().flat_map(|model| [&model.semigroup, &model.linear]);
+            known.find(|known| known.is_of(operator)).cloned().map_or_else(|| Semigroup::new(operator), Ok)
+        };
+        let semigroup = semigroup_of(&generator)?;
+        let most = if spde.drift.uses(&[Variable::Dx]) { DENSE_MODES_WITH_DX } else { DENSE_MODES };
+        let affine = if shifted_drift.is_some() { None } else { Affine::of(&drift, horizon, most)? };
+        let (linear, rest) = match affine {
+            Some(Affine { linear, rest }) => {
+                (semigroup_of(&Operator::sparse(n, n, [generator.entries(), linear].concat())?)?, rest)
             }
-        }
+            None => (semigroup.clone(), drift.clone()),
+        };
+        Ok(Self { generator, semigroup, drift, diffusion, jumps, jump_mean, linear, rest, shifted_drift })
     }
-    let rest = Function { outputs: drift.call([t, &Expr::zeros(n)]), inputs: drift.inputs.clone() };
-    Ok(Some((Semigroup::new(&Operator::sparse(n, n, entries)?)?, rest)))
-}
 
-impl Model {
     /// The number of coefficients in a state.
     pub fn dimension(&self) -> usize {
         self.generator.rows()
@@ -114,8 +132,18 @@ impl Model {
     /// The same model, whose default step gives each jump of the drift a derivative. See
     /// [`Function::with_smooth_steps`]; `width` gets a graph in the inputs of [`drift`](Self::drift).
     pub fn with_smooth_drift(mut self, width: impl FnMut(&Expr) -> f64) -> Self {
-        self.split.1 = self.split.1.with_smooth_steps(width);
+        self.rest = self.rest.with_smooth_steps(width);
         self
+    }
+
+    /// The jumps in a stretch of time of this length, if the model has any.
+    pub(crate) fn arrivals(&self, span: f64) -> Result<Option<Arrivals>> {
+        self.jumps.as_ref().map(|(rate, _)| Arrivals::new(rate * span)).transpose()
+    }
+
+    /// What a possible jump adds to the state.
+    pub(crate) fn displacement(&self, t: &Expr, x: &Expr, jump: &Jump) -> Expr {
+        self.jumps.as_ref().map_or(0.0.into(), |(_, size)| &jump.happens * &size.call([t, x, &jump.mark])[0])
     }
 
     /// z_k = ⟨∇u, B(t, x) √λ_k f_k⟩, from the gradient ∇u.
@@ -123,4 +151,16 @@ impl Model {
         let xi = Expr::input(self.noise_modes());
         self.diffusion.call([t, x, &xi])[0].pull_back(gradient, &xi)
     }
+}
+
+/// Refuses a diffusion that is not linear in its noise.
+fn check_linear(diffusion: &Function<3>) -> Result<()> {
+    let [t, x, xi] = &diffusion.inputs;
+    if diffusion.outputs[0].is_affine_in(xi) && diffusion.call([t, x, &Expr::zeros(xi.width())])[0].is_zero()
+    {
+        return Ok(());
+    }
+    let home = "the diffusion must be linear in the noise, as (1 + xk) * wk is; \
+                move what does not multiply the noise to the drift";
+    Err(Error::Term { part: "diffusion", source: hilbert_expr::Error::Unbound { name: "wk", home } })
 }

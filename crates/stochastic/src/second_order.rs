@@ -2,49 +2,68 @@
 
 use hilbert_expr::{Expr, Function, Unary};
 
-use crate::jumps::Arrivals;
-use crate::{Model, Result};
+use crate::error::{Result, check_range};
+use crate::jumps::{Arrivals, Jump};
+use crate::model::Model;
 
 /// The Itô correction sums over the modes of the noise in this many groups, each with random signs.
 /// The sum is unbiased, and exact for up to this many modes.
 const PROBES: usize = 8;
 
+/// The inset of the plain step. It puts a switch in t that lies on a node on its right side, even in `f32`.
+const INSET: f64 = 1e-4;
+
 impl Model {
+    /// The graph of (t, x, normals, v) ↦ the state at t + h by the default step, for v in (−1, 1).
+    ///
+    /// The drift is read |v| h / 2 inside each end of the step, and the diffusion and the size of
+    /// the jumps v h / 2 after its middle. With v uniform, forcing in t has no bias however fast it is.
+    pub fn inset_step(&self, h: f64) -> Result<Function<4>> {
+        let v = Expr::input(1);
+        let Function { inputs: [t, x, normals], outputs } = self.step_with_inset(h, &v)?;
+        Ok(Function { inputs: [t, x, normals, v], outputs })
+    }
+
     /// (t, x, normals) ↦ the state at t + h.
     pub(crate) fn second_order_step(&self, h: f64) -> Result<Function<3>> {
-        let (semigroup, drift) = &self.split;
-        let (flow, m) = (semigroup.flow(h)?, self.noise_modes());
+        self.step_with_inset(h, &INSET.into())
+    }
+
+    fn step_with_inset(&self, h: f64, v: &Expr) -> Result<Function<3>> {
+        check_range("the time step", h, h > 0.0, "positive")?;
+        let (flow, m, drift) = (self.linear.flow(h)?, self.noise_modes(), &self.rest);
         let diffusive = if self.is_additive() { m } else { 2 * m };
-        let arrivals = self
-            .jumps
-            .as_ref()
-            .map(|(rate, size)| Ok::<_, crate::Error>((Arrivals::new(rate * h / 2.0)?, size)))
-            .transpose()?;
-        let width = arrivals.as_ref().map_or(0, |(arrivals, _)| arrivals.width());
+        let arrivals = self.arrivals(h / 2.0)?;
+        let width = arrivals.as_ref().map_or(0, Arrivals::width);
 
         Ok(Function::new([1, self.dimension(), diffusive + 2 * width], |[t, x, normals]| {
+            let inset = h / 2.0 * v.abs();
+            let (early, midway, late) = (t + &inset, t + h / 2.0 * (1.0 + v), t + (h - inset));
             // Half of the jumps come before the rest of the step and half after, as in Strang splitting.
-            let jump = |t: &Expr, x: &Expr, offset: usize| {
-                arrivals
-                    .as_ref()
-                    .map_or(x.clone(), |(arrivals, size)| arrivals.apply(size, t, x, normals, offset))
+            let jump = |x: Expr, offset: usize| {
+                let jumps = arrivals.iter().flat_map(|arrivals| arrivals.jumps(normals, offset));
+                jumps.fold(x, |x, jump| self.displacement(&midway, &x, &jump) + x)
             };
-            let (x, end) = (jump(t, x, diffusive), t + h);
-            let f = tamed(drift, h, t, &x);
+            let x = jump(x.clone(), diffusive);
+            let f = tamed(drift, h, &early, &x);
             let middle = x.apply(&flow.half) + h / 2.0 * &f;
-            let noise = self.noise_term(h, &(t + h / 2.0), &middle, normals).apply(&flow.filter);
+            let noise = self.noise_term(h, &midway, &middle, normals).apply(&flow.filter);
             let predicted = x.apply(&flow.whole) + (h * &f).apply(&flow.phi_1) + noise;
-            let correction = h * (tamed(drift, h, &end, &predicted) - f);
-            [jump(&end, &(predicted + correction.apply(&flow.phi_2)), diffusive + width)]
+            let correction = h * (tamed(drift, h, &late, &predicted) - f);
+            [jump(predicted + correction.apply(&flow.phi_2), diffusive + width)]
         }))
+    }
+
+    /// Each jump that the default step of length `h` may take, in order, when these normals drive it.
+    pub fn jumps_in(&self, h: f64, normals: &Expr) -> Result<Vec<Jump>> {
+        let Some(arrivals) = self.arrivals(h / 2.0)? else { return Ok(Vec::new()) };
+        let offsets = [2, 1].map(|halves| normals.width() - halves * arrivals.width());
+        Ok(offsets.into_iter().flat_map(|offset| arrivals.jumps(normals, offset)).collect())
     }
 
     /// The number of jumps in the default step of length `h` that these normals drive.
     pub fn jump_count(&self, h: f64, normals: &Expr) -> Result<Expr> {
-        let Some((rate, _)) = self.jumps else { return Ok(0.0.into()) };
-        let arrivals = Arrivals::new(rate * h / 2.0)?;
-        let last = normals.width() - arrivals.width();
-        Ok(arrivals.count(normals, last - arrivals.width()) + arrivals.count(normals, last))
+        Ok(self.jumps_in(h, normals)?.into_iter().fold(0.0.into(), |count: Expr, jump| count + jump.happens))
     }
 
     /// ∫ B dW over the step, from the state `x` that the drift alone reaches at its middle.

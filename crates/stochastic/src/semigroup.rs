@@ -7,14 +7,13 @@ use hilbert::dense::{Spectrum, product};
 use hilbert::nalgebra::{Complex, DMatrix};
 use hilbert::{Entry, Operator, check_dense};
 
-use crate::Result;
-use crate::error::{check_range, check_size};
+use crate::error::{Result, check_range, check_size};
 
 /// The semigroup of a generator. Modes that A does not couple stay apart, so a diagonal A, the
 /// wave and the shift all cost O(modes).
 #[derive(Clone, Debug)]
 pub struct Semigroup {
-    dimension: usize,
+    generator: Operator,
     /// Each mode that no other is coupled to, with its eigenvalue.
     lone: Vec<(usize, f64)>,
     groups: Arc<[Group]>,
@@ -160,7 +159,12 @@ impl Semigroup {
                 _ => groups.push(Group::new(modes, matrix)),
             }
         }
-        Ok(Self { dimension, lone, groups: groups.into(), known: Arc::default() })
+        Ok(Self { generator: generator.clone(), lone, groups: groups.into(), known: Arc::default() })
+    }
+
+    /// Whether this is its generator.
+    pub(crate) fn is_of(&self, generator: &Operator) -> bool {
+        self.generator.rows() == generator.rows() && self.generator.entries() == generator.entries()
     }
 
     /// S(t), for t ≥ 0.
@@ -195,7 +199,7 @@ impl Semigroup {
         let groups: Vec<_> =
             self.groups.iter().map(|group| (&group.modes, group.functions::<N>(h))).collect();
         let (n, coupled) =
-            (self.dimension, self.groups.iter().map(|group| group.matrix.len()).sum::<usize>());
+            (self.generator.rows(), self.groups.iter().map(|group| group.matrix.len()).sum::<usize>());
         std::array::from_fn(|f| {
             let blocks = groups.iter().flat_map(|(modes, matrices)| {
                 let columns = modes.iter().zip(matrices[f].as_slice().chunks(modes.len()));

@@ -1,15 +1,30 @@
 //! Paths of an SPDE on an even time grid.
 
 use hilbert::kernel::{flat, large_zeros};
-use hilbert::{LANES, Real, Row, block, vectorised};
+use hilbert::{Block, LANES, Real, Row, block, vectorised};
+use hilbert_expr::{Expr, Function};
 use rayon::prelude::*;
 
-use crate::error::check_range;
-use crate::{Error, Gaussian, Result, Scheme, Spde, Stepper, Stream};
+use crate::error::{Error, Result, check_range};
+use crate::gaussian::Gaussian;
+use crate::model::Model;
+use crate::spde::Spde;
+use crate::stepper::{Scheme, Stepper};
+use crate::stream::Stream;
 
 /// The purposes of this module's streams.
 const START: u64 = 0;
 const NOISE: u64 = 1;
+const COMPARISON: u64 = 2;
+
+/// A rule in s is fine enough when the next changes each term by less than this share of its size.
+const QUADRATURE_TOLERANCE: f64 = 1e-3;
+
+/// The finest rule. A step in the state, whose error falls the most slowly, meets the tolerance well before.
+const MAX_FINENESS: usize = 256;
+
+/// Rules are compared at about this many times along one block of paths.
+const COMPARED_TIMES: usize = 4;
 
 /// What to simulate, and how.
 #[derive(Clone, Debug)]
@@ -57,16 +72,59 @@ impl Simulation {
         Self { seed, ..self }
     }
 
-    /// Checks everything, and compiles the step.
+    /// Checks everything, chooses the rule in s for terms that are not polynomials, and compiles the step.
     pub fn paths(self) -> Result<Paths> {
         check_range("the number of steps", self.steps as f64, self.steps > 0, "at least 1")?;
-        let model = self.spde.model(self.horizon)?;
+        let mut model = self.spde.model(self.horizon)?;
         self.start.check(model.dimension())?;
-        Ok(Paths {
-            stepper: Stepper::new(&model, self.scheme, self.horizon / self.steps as f64)?,
-            simulation: self,
-        })
+        let stepper = |model: &Model| Stepper::new(model, self.scheme, self.horizon / self.steps as f64);
+        let mut paths = Paths { stepper: stepper(&model)?, simulation: self.clone() };
+
+        let size = self.spde.jumps.as_ref().map(|jumps| &jumps.size);
+        if [&self.spde.drift, &self.spde.diffusion]
+            .into_iter()
+            .chain(size)
+            .any(|term| term.needs_quadrature())
+        {
+            let (samples, mut fineness) = (paths.samples(), 1);
+            while fineness < MAX_FINENESS {
+                let finer = model.refined(&self.spde, self.horizon, 2 * fineness)?;
+                if agree(&model, &finer, &samples) {
+                    break;
+                }
+                (model, fineness) = (finer, 2 * fineness);
+            }
+            if fineness > 1 {
+                paths.stepper = stepper(&model)?;
+            }
+        }
+        Ok(paths)
     }
+}
+
+/// Whether two models have the same drift, diffusion and jumps at these times and states.
+fn agree(coarse: &Model, fine: &Model, samples: &[(f64, Block<f64>)]) -> bool {
+    let (n, m) = (fine.dimension(), fine.noise_modes());
+    let terms = |model: &Model, [t, x, normals]: [&Expr; 3]| {
+        let ([drift], [noise]) = (model.drift.call([t, x]), model.diffusion.call([t, x, normals]));
+        let jump = model.jumps.as_ref().map(|(_, size)| size.call([t, x, &normals.select([0])]));
+        [drift, noise, jump.map_or(0.0.into(), |[jump]| jump)]
+    };
+    let margins = Function::new([1, n, m], |inputs| {
+        let (coarse, fine) = (terms(coarse, inputs), terms(fine, inputs));
+        [0, 1, 2]
+            .map(|i| ((QUADRATURE_TOLERANCE * &fine[i]).square() - (&coarse[i] - &fine[i]).square()).sum())
+    });
+    let (margins, normals) = (margins.compile(), Stream::new(0, COMPARISON, 0, 0).normals(m));
+    let (mut totals, mut scratch) = ([0.0; 3], Vec::new());
+    for (t, x) in samples {
+        for (total, margin) in
+            totals.iter_mut().zip(margins.run([&[Row::splat(*t)], x, &normals], &mut scratch))
+        {
+            *total += margin[0].0.iter().filter(|margin| margin.is_finite()).sum::<f64>();
+        }
+    }
+    totals.iter().all(|&total| total >= 0.0)
 }
 
 impl Paths {
@@ -97,6 +155,17 @@ impl Paths {
             visit(step + 1, &x);
         }
         Ok(())
+    }
+
+    /// A few times, with the states of the first block. Paths that fail give the states before that.
+    fn samples(&self) -> Vec<(f64, Block<f64>)> {
+        let (mut samples, stride) = (Vec::new(), self.steps().div_ceil(COMPARED_TIMES));
+        let _ = self.block(0, |step, x| {
+            if step % stride == 0 {
+                samples.push((self.time(step), x.to_vec()));
+            }
+        });
+        samples
     }
 
     /// The last states of the first `count` paths, end to end, drawn in `f32` on all threads.

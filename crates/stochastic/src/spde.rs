@@ -4,8 +4,8 @@ use hilbert::{Basis, Covariance, Family, Operator, check_dense};
 use hilbert_expr::{Expr, Kind, Scope, Term, Variable};
 use serde::{Deserialize, Serialize};
 
-use crate::error::{check_range, check_size};
-use crate::{Error, Jumps, Result};
+use crate::error::{Error, Result, check_range, check_size};
+use crate::jumps::Jumps;
 
 /// The operator A.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -5,9 +5,9 @@ use hilbert::{Block, Covariance, Real, Row, check_dense};
 use hilbert_expr::{Expr, Function, Program};
 use serde::{Deserialize, Serialize};
 
-use crate::error::{check_range, check_size};
+use crate::error::{Error, Result, check_range, check_size};
 use crate::jumps::Arrivals;
-use crate::{Error, Model, Result};
+use crate::model::Model;
 
 /// A way to take one step.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,21 +47,15 @@ impl Model {
     }
 
     fn euler_step(&self, h: f64, finish: impl FnOnce(&Expr, Expr) -> Expr) -> Result<Function<3>> {
-        let m = self.noise_modes();
-        let arrivals = self.jumps.as_ref().map(|(rate, _)| Arrivals::new(rate * h)).transpose()?;
-        Ok(Function::new(
-            [1, self.dimension(), m + arrivals.as_ref().map_or(0, Arrivals::width)],
-            |[t, x, normals]| {
-                let change = h * &self.drift.call([t, x])[0]
-                    + h.sqrt() * &self.diffusion.call([t, x, &normals.select(0..m)])[0];
-                match arrivals.iter().zip(&self.jumps).next() {
-                    Some((arrivals, (_, size))) => {
-                        [finish(x, change + (arrivals.apply(size, t, x, normals, m) - x))]
-                    }
-                    None => [finish(x, change)],
-                }
-            },
-        ))
+        let (m, arrivals) = (self.noise_modes(), self.arrivals(h)?);
+        let width = m + arrivals.as_ref().map_or(0, Arrivals::width);
+        Ok(Function::new([1, self.dimension(), width], |[t, x, normals]| {
+            let change = h * &self.drift.call([t, x])[0]
+                + h.sqrt() * &self.diffusion.call([t, x, &normals.select(0..m)])[0];
+            // Every jump reads the state that the drift reads, so that their means cancel.
+            let jumps = arrivals.iter().flat_map(|arrivals| arrivals.jumps(normals, m));
+            [finish(x, jumps.fold(change, |change, jump| change + self.displacement(t, x, &jump)))]
+        }))
     }
 
     fn exact_step(&self, h: f64) -> Result<Function<3>> {
@@ -107,7 +101,18 @@ pub struct Stepper(Program<3>);
 impl Stepper {
     /// The step of length `h`.
     pub fn new(model: &Model, scheme: Scheme, h: f64) -> Result<Self> {
-        Ok(Self(model.step(scheme, h)?.compile()))
+        let Some(Function { inputs: [t, x, shift], outputs }) = model.shifted_drift.clone() else {
+            return Ok(Self(model.step(scheme, h)?.compile()));
+        };
+        // One more normal moves the marks on which the drift sums the mean jump, which removes their bias.
+        let drift = Function { inputs: [t, x], outputs };
+        let shifted = Model { rest: drift.clone(), drift, ..model.clone() };
+        let Function { inputs: [t, x, normals], outputs } = shifted.step(scheme, h)?;
+        let (width, step) = (normals.width(), Function { inputs: [t, x, normals, shift], outputs });
+        let step = Function::new([1, model.dimension(), width + 1], |[t, x, normals]| {
+            step.call([t, x, &normals.select(0..width), &normals.select([width])])
+        });
+        Ok(Self(step.compile()))
     }
 
     /// The standard normal numbers that one sample needs. [`Model::step`] says what they mean.

@@ -4,6 +4,7 @@
 //! the typed [`Term`](crate::Term) layer rules out for anything that a user writes.
 
 mod check;
+mod degree;
 mod derivative;
 mod expr;
 mod function;
