@@ -10,6 +10,7 @@
 //! ```
 
 mod catalogue;
+mod convergence;
 mod document;
 mod error;
 mod exact;
@@ -17,7 +18,6 @@ mod formulas;
 mod forward;
 mod input;
 mod layout;
-mod limit;
 mod measured;
 mod problem;
 mod settings;
@@ -26,11 +26,11 @@ mod table;
 mod values;
 
 pub use catalogue::{Answer, CATALOGUE, Entry};
+pub use convergence::{Cause, Convergence, Level, Limit, NoLimit, doubled_modes};
 pub use dbdp;
 pub use error::{Error, Result};
 pub use exact::{Exact, TrueErrors};
 pub use formulas::MAX_DEFINITIONS;
-pub use limit::{Level, Limit, doubled_modes};
 pub use problem::Problem;
 pub use settings::MAX_THREADS;
 pub use source::{MAX_FILE_BYTES, Source};

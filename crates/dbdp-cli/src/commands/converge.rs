@@ -1,4 +1,4 @@
-use dbdp_problems::{Level, Limit, Problem, doubled_modes};
+use dbdp_problems::{Convergence, Level, Problem};
 use serde_json::json;
 
 use super::solve::train;
@@ -13,38 +13,24 @@ use crate::options::{Settings, Target};
 pub struct Converge {
     #[command(flatten)]
     target: Target,
-    /// How often to double the file's own modes
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(i32).range(0..=14))]
-    doublings: i32,
+    /// How often to double the file's own modes; it goes further by itself where that matters
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(0..=14))]
+    doublings: u16,
     #[command(flatten)]
     settings: Settings,
 }
 
-const NO_LIMIT: &str = "the value is not converging: doubling the modes changes it about as much each time. \
-    The noise may be too rough for this equation; if the changes are small, try more --doublings or a tighter --tolerance";
-
 impl Converge {
     pub fn run(self, console: Console) -> Result {
-        let (problem, source) = self.target.load(&self.settings)?;
-        let (modes, overrides) = (problem.equation.spde.basis.modes(), self.target.overrides(&self.settings));
-        let doubled = |power| {
-            Problem::parse(
-                &source,
-                &[&overrides[..], &[format!("space.modes={}", doubled_modes(modes, power))]].concat(),
-            )
-        };
-        // A file may have no meaning on fewer modes than its own, as when it names xk[8].
-        let coarser = [-2, -1].into_iter().filter(|power| modes >> -power >= 2);
-        let mut problems: Vec<_> = coarser.filter_map(|power| doubled(power).ok()).collect();
-        let own = problems.len();
-        for power in 0..=self.doublings.max(2 - own as i32) {
-            problems.push(doubled(power)?);
-        }
-        let levels = problems.iter().map(|problem| level(problem, console)).collect::<Result<Vec<_>>>()?;
-        let limit = levels.last_chunk().and_then(Limit::of);
-        let distance = limit.map(|limit| limit.distance(&levels[own]));
+        let (_, source) = self.target.load(&self.settings)?;
+        let overrides = self.target.overrides(&self.settings);
+        let found = Convergence::of(&source, &overrides, self.doublings, |problem| level(problem, console))?;
+        let (Convergence { levels, own, reach, .. }, limit, distance) =
+            (&found, found.limit.ok(), found.error());
 
-        let json = json!({"levels": levels, "converging": limit.is_some(), "limit": limit, "value": levels[own].value, "error": distance});
+        let json = json!({
+            "levels": levels, "converging": limit.is_some(), "limit": limit, "value": own.value, "error": distance, "reach": reach,
+        });
         let mut lines = vec![format!("{:>6}  u(0, start)", "modes")];
         lines.extend(
             levels.iter().map(|level| format!("{:6}  {}", level.modes, with_error(level.value, level.error))),
@@ -52,10 +38,11 @@ impl Converge {
         if let Some((limit, distance)) = limit.zip(distance) {
             lines.push(format!("{:>6}  {}", "∞", with_error(limit.value, limit.error)));
             lines.extend(limit.order.map(|order| format!("The changes fall as modes^-{order:.1}.")));
-            lines.push(format!("\nThe value at {modes} modes is within about {distance:.1e} of that of the infinite-dimensional equation."));
+            lines.push(format!("\nThe value at {} modes is within about {distance:.1e} of that of the infinite-dimensional equation.", own.modes));
+            lines.push(format!("That counts what the formulas hold up to {reach} modes."));
         }
         console.answer(&json, || lines.join("\n"))?;
-        limit.map(drop).ok_or_else(|| Failure::Inaccurate(NO_LIMIT.into()))
+        found.limit.map(drop).map_err(|why| Failure::Inaccurate(why.to_string()))
     }
 }
 

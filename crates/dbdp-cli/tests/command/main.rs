@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod answers;
+mod converge;
 mod diagnose;
 mod eval;
 mod manual;

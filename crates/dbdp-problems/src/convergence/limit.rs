@@ -22,13 +22,21 @@ pub struct Limit {
     pub error: f64,
     /// The changes fall as modes^−order. There is none if the last is lost in the solver's errors.
     pub order: Option<f64>,
-    /// The value at the most modes, which is within `error` of the limit too.
+    /// The level with the most modes, whose value is within `error` of the limit too.
     #[serde(skip)]
-    finest: f64,
+    pub(super) finest: Level,
 }
 
 /// A change that a doubling shrinks by less than this cannot be told from one that never ends.
-const SLOWEST_RATIO: f64 = 0.85;
+pub(super) const SLOWEST_RATIO: f64 = 0.85;
+
+/// A fast early fall may give way to a slow one, so a bound counts on first order at best.
+pub(super) const FASTEST_RATIO: f64 = 0.5;
+
+/// The sum of the changes that follow one of size 1, if each is `ratio` times the one before.
+pub(super) fn remainder(ratio: f64) -> f64 {
+    ratio / (1.0 - ratio)
+}
 
 impl Limit {
     /// The limit of the last three levels, each with twice the modes of the one before.
@@ -40,20 +48,28 @@ impl Limit {
         if ratio.is_some_and(|ratio| ratio.abs() > SLOWEST_RATIO) {
             return None;
         }
-        let tail = |ratio: f64| ratio / (1.0 - ratio);
-        // A fast early fall may give way to a slow one, so the bound counts on first order at best.
-        let slowest = ratio.map_or(0.0, f64::abs).max(0.5);
+        let slowest = ratio.map_or(0.0, f64::abs).max(FASTEST_RATIO);
         Some(Self {
-            value: last.value + change * ratio.map_or(0.0, tail),
-            error: last.error + (change.abs() + doubt) * tail(slowest),
+            value: last.value + change * ratio.map_or(0.0, remainder),
+            error: last.error + (change.abs() + doubt) * remainder(slowest),
             order: ratio.map(|ratio| -ratio.abs().log2()),
-            finest: last.value,
+            finest: *last,
         })
+    }
+
+    /// The limit if no later mode changes the value.
+    pub(super) fn at(finest: &Level) -> Self {
+        Self { value: finest.value, error: finest.error, order: None, finest: *finest }
+    }
+
+    /// The same limit, with room for the later modes to move the finest level's value this far.
+    pub(super) fn covering(self, beyond: f64) -> Self {
+        Self { error: self.error.max(self.finest.error + beyond), ..self }
     }
 
     /// How far a level's value may be from that of the infinite-dimensional equation.
     pub fn distance(&self, level: &Level) -> f64 {
-        (level.value - self.finest).abs() + self.error
+        (level.value - self.finest.value).abs() + self.error
     }
 }
 
