@@ -5,6 +5,8 @@ import subprocess
 
 # The exit statuses that come with a value: the tolerance was reached, or it was not.
 SOLVED = (0, 3)
+# The exit status of bad input.
+REFUSED = 2
 PROGRAM = os.environ.get("DBDP", "target/release/dbdp")
 
 
