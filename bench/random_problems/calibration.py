@@ -32,7 +32,7 @@ class Run:
     def __str__(self) -> str:
         problem, answer = self.problem, self.answer
         found = (
-            f"{answer.value:.9g} ± {answer.bar:.2g}, {answer.bars_off:.2f} bars off"
+            f"{answer.value:.9g} ± {answer.bar:.2g}, {answer.bars_off:.3g} bars off"
             if answer
             else self.message
         )
@@ -92,7 +92,7 @@ def _solve(number: int, seed: int, options: list[str], folder: Path) -> Run:
 def _row(name: str, runs: list[Run]) -> str:
     tally = Tally.of([run.answer for run in runs])
     cells = [name, tally.problems, tally.answered, sum(run.status == 0 for run in runs), tally.covered]
-    cells += [f"{tally.worst_bars_off:.2f}", f"{tally.bar_per_error:.1f}"]
+    cells += [f"{tally.worst_bars_off:.3g}", f"{tally.bar_per_error:.1f}"]
     cells += [
         f"{tally.relative_bar:.1e}",
         f"{tally.relative_error:.1e}",

@@ -7,7 +7,10 @@ from itertools import pairwise
 import numpy as np
 
 from random_problems.formula import Array
-from random_problems.truths.truth import MOST_DOUBT, Truth, extrapolate
+from random_problems.truths.truth import AIMED_DOUBT, Truth, extrapolate
+
+# The share of the doubt that the ends of the domain may take.
+DOMAIN_SHARE = 0.2
 
 
 def stencils(nodes: Array) -> tuple[Array, Array]:
@@ -30,15 +33,13 @@ def midpoints(count: int) -> Array:
     return (np.arange(count) + 0.5) / count - 0.5
 
 
-def on_whole_space(
-    solve: Callable[[int, int], float], resolutions: Sequence[int], reaches: Sequence[int]
-) -> Truth:
+def on_whole_space(solve: Callable[[int, int], float], finest: int, reaches: Sequence[int]) -> Truth:
     """The limit of `solve(resolution, reach)`. The doubt includes what a wider domain changes."""
     solve = cache(solve)
     for reach, wider in pairwise(reaches):
-        change = abs(solve(resolutions[0], wider) - solve(resolutions[0], reach))
-        if change < MOST_DOUBT / 20:
+        narrow = Truth(solve(1, reach), abs(solve(1, wider) - solve(1, reach)))
+        if narrow.is_sharp(DOMAIN_SHARE * AIMED_DOUBT):
             break
-    if not change < MOST_DOUBT:
-        return Truth(solve(resolutions[0], wider), change)
-    return extrapolate(lambda resolution: solve(resolution, reach), resolutions, change)
+    if not narrow.is_sharp():
+        return narrow
+    return extrapolate(lambda resolution: solve(resolution, reach), finest, narrow.doubt)

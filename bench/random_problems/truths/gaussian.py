@@ -28,7 +28,7 @@ class Reduced:
     discount: float = 0
 
     def truth(self) -> Truth:
-        return extrapolate(self._value, (1, 2, 4))
+        return extrapolate(self._value, finest=4)
 
     def _value(self, resolution: int) -> float:
         mean, deviation = self.dynamics.run(resolution)[0].along(self.row)
@@ -58,7 +58,7 @@ class Pointwise:
     discount: float = 0
 
     def truth(self) -> Truth:
-        return extrapolate(self._value, (1, 2, 4, 8))
+        return extrapolate(self._value, finest=8)
 
     def _value(self, resolution: int) -> float:
         s, weights = self.basis.rule(6 * resolution)

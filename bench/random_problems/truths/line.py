@@ -38,7 +38,7 @@ class Line:
     """If given, p starts at 1 and the grid is even in log(p) / log_unit. Otherwise p starts at 0."""
 
     def truth(self) -> Truth:
-        return on_whole_space(lambda *grid: _Scheme(self, *grid).value(), (1, 2, 4, 8, 16), (7, 10, 15, 22))
+        return on_whole_space(lambda *grid: _Scheme(self, *grid).value(), finest=16, reaches=(7, 10, 15, 22))
 
 
 def _apply(stencil: Array, u: Array) -> Array:

@@ -11,9 +11,8 @@ from random_problems.formula import Array, evaluate
 from random_problems.truths.differences import midpoints, on_whole_space, stencils
 from random_problems.truths.truth import Truth
 
-# The resolution is the number of nodes in a unit. Steps in a state must lie at multiples of a half.
-RESOLUTIONS = (4, 6, 8, 12)
-STEPS_PER_RESOLUTION = 6
+# At resolution 1. Steps in a state must lie on nodes.
+NODES_PER_UNIT, STEPS = 4, 24
 
 Scalar = Callable[[Array, Array], Array]
 Vector = Callable[[Array, Array], tuple[Array, Array]]
@@ -33,13 +32,14 @@ class Plane:
     """Whether the terminal is also an obstacle."""
 
     def truth(self) -> Truth:
-        return on_whole_space(self._value, RESOLUTIONS, (5, 6, 8, 10))
+        return on_whole_space(self._value, finest=4, reaches=(4, 5, 6, 8, 10))
 
     def _value(self, resolution: int, reach: int) -> float:
-        axis = np.arange(-reach * resolution, reach * resolution + 1) / resolution
+        density = NODES_PER_UNIT * resolution
+        axis = np.arange(-reach * density, reach * density + 1) / density
         p, q = (grid.ravel() for grid in np.meshgrid(axis, axis, indexing="ij"))
         generator, to_z = self._operators(axis, p, q)
-        steps = STEPS_PER_RESOLUTION * resolution
+        steps = STEPS * resolution
         implicit = 2 / 3 / steps
         matrix = sparse.identity(len(p)) - implicit * generator
         factors = splu(matrix.tocsc(), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0)
@@ -56,7 +56,7 @@ class Plane:
             return free + push
 
         # Three Euler steps of two thirds have the matrix of BDF2, and give its first two values.
-        euler = [self._cell_means(p, q, resolution)]
+        euler = [self._cell_means(p, q, 1 / density)]
         for _ in range(3):
             euler.append(advance(euler[-1], euler[-1]))
         last, u = (euler[1] + euler[2]) / 2, euler[3]
@@ -64,8 +64,8 @@ class Plane:
             last, u = u, advance((4 * u - last) / 3, 2 * u - last)
         return float(u[len(u) // 2])
 
-    def _cell_means(self, p: Array, q: Array, resolution: int) -> Array:
-        offsets = midpoints(4) / resolution
+    def _cell_means(self, p: Array, q: Array, width: float) -> Array:
+        offsets = midpoints(4) * width
         return np.mean([self.terminal(p + a, q + b) for a in offsets for b in offsets], axis=0)
 
     def _operators(self, axis: Array, p: Array, q: Array) -> tuple[sparse.spmatrix, list[sparse.spmatrix]]:

@@ -25,7 +25,7 @@ class Quadratic:
     """The rate of compensated jumps times the second moment of their size. Not with a control."""
 
     def truth(self) -> Truth:
-        return extrapolate(self._value, (1, 2, 4))
+        return extrapolate(self._value, finest=4)
 
     def _value(self, resolution: int) -> float:
         dynamics, size = self.dynamics, len(self.terminal)

@@ -1,0 +1,1 @@
+"""Run with `python -m unittest discover --start-directory bench`."""
