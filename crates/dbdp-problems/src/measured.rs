@@ -39,5 +39,6 @@ pub(crate) fn project(basis: &Basis, table: &Table) -> Result<Vec<f64>, String> 
     };
     let cuts: Vec<_> = points.iter().copied().filter(|&s| 0.0 < s && s < length).collect();
     let grid = basis.gauss_grid(1, &cuts, 1);
-    Ok(basis.analyse(&grid, &grid.points().iter().map(|&s| joined(s)).collect::<Vec<_>>()))
+    let values: Vec<_> = grid.points().iter().map(|&s| joined(s)).collect();
+    basis.analyse(&grid, &values).map_err(|error| error.to_string())
 }

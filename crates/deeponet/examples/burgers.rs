@@ -27,7 +27,7 @@ fn solver(points: &[f64]) -> Result<impl Fn(&[f64]) -> Result<Vec<f64>> + use<>>
         let integral =
             |s: f64| x.iter().zip(frequencies()).map(|(x, w)| -SQRT_2 * x * (w * s).cos() / w).sum::<f64>();
         let theta: Vec<_> = grid.points().iter().map(|&s| (-integral(s) / (2.0 * VISCOSITY)).exp()).collect();
-        let mut theta = cosines.analyse(&grid, &theta);
+        let mut theta = cosines.analyse(&grid, &theta)?;
         theta[1..]
             .iter_mut()
             .zip(frequencies())

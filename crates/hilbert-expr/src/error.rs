@@ -80,6 +80,18 @@ pub enum Error {
         /// The length of the sequence.
         coefficients: usize,
     },
+    /// A fixed function of `s` in an integral or a projection could not be resolved.
+    #[error(
+        "the integral over s has an error of {error:.1e} of its size, above {limit:.0e}: a function of s in it \
+         is not integrable (as 1 / s is not), is too singular, or has thousands of waves or switches; \
+         soften it, as in 1 / (s + 0.001)"
+    )]
+    NotIntegrable {
+        /// The error that is left, as a share of the integral of the integrand's size.
+        error: f64,
+        /// The most that is allowed.
+        limit: f64,
+    },
     /// The pull-back of a [`BlockMap`](crate::BlockMap) is not the adjoint of its derivative.
     #[error(
         "the pull_back of the BlockMap `{map}` disagrees with its evaluate at {samples} of {lanes} states: \

@@ -21,11 +21,9 @@
 //! ```
 
 mod error;
-mod galerkin;
 mod graph;
 mod partition;
 mod pointwise;
-mod quadrature;
 mod scope;
 mod term;
 

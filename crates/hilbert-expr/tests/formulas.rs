@@ -318,3 +318,36 @@ fn finer_rules_converge_and_exact_ones_stay() {
         assert!(!term(text).needs_quadrature() && value(text, 1) == value(text, 8), "{text}");
     }
 }
+
+#[test]
+fn a_list_gives_the_leading_modes_wherever_it_stands() {
+    let lists = [("one", &[1.0][..]), ("two", &[1.0, 2.0]), ("four", &[1.0, 2.0, 3.0, 4.0])];
+    let names = lists.map(|(name, values)| (name.to_string(), Term::list(values))).into();
+    let scope = Scope::new(&Basis::euclidean(3).unwrap())
+        .with(Variable::Xk, Expr::constant(&[1.0, 10.0, 100.0]))
+        .with(Variable::Zk, Expr::constant(&[5.0, 7.0]));
+    let number = |text| scope.number(&parse(text, &names).unwrap());
+    let cases = [
+        ("sum(one * xk)", 1.0),
+        ("sum(xk - two)", 108.0),
+        ("sum((1 + one) * xk)", 112.0),
+        ("sum(cos(0 * two) * xk)", 111.0),
+        ("sum((1 + one) * zk)", 17.0),
+        ("sum(one + two)", 4.0),
+        ("sum(1 + two) + mean(two)", 7.0),
+        ("two[2] + two[3]", 2.0),
+        ("four[4] + mean(four * two)", 5.25),
+    ];
+    for (text, truth) in cases {
+        assert_eq!(number(text), Ok(truth), "{text}");
+    }
+    assert_eq!(number("sum(four * xk)"), Err(Error::Lengths(4, 3)));
+    assert!(matches!(number("two[4]"), Err(Error::Element { elements: 3, .. })));
+    assert_eq!(scope.state(&names["one"]).unwrap().as_constant().unwrap(), [1.0, 0.0, 0.0]);
+    let total = hilbert::Operator::from_fn(1, 5, |_, _| 1.0);
+    assert_eq!(scope.number(&(1.0 + &names["two"]).apply(&total).sum()), Ok(8.0));
+
+    // Version 0.1 took the mean of a list over its own elements, and its saved terms still do.
+    let saved: Term = serde_json::from_str(r#"[[{"list": [1.0, 2.0]}, []], ["mean", [0]]]"#).unwrap();
+    assert_eq!(scope.number(&saved), Ok(1.5));
+}

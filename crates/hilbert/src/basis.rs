@@ -1,13 +1,22 @@
 //! Orthonormal bases and their transforms.
 
+use std::convert::Infallible;
 use std::f64::consts::PI;
 
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
 use crate::dense::{Cholesky, product};
+use crate::error::check_size;
+use crate::panels::{Panels, Tolerance};
 use crate::wave::{FastTransform, Wave};
 use crate::{Error, Grid, MAX_MODES, Operator, Result, check_dense, even_points};
+
+/// The error that [`Basis::project`] allows on a piece, as a share of ∫|f|.
+const PROJECTION_TOLERANCE: f64 = 1e-10;
+
+/// The Gauss points that an ordinary smooth function needs by itself.
+const PLAIN_POINTS: usize = 128;
 
 /// A family of orthonormal functions in L²(0, length), or the coordinate vectors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -157,11 +166,16 @@ impl Basis {
         Some(Operator::fast(FastTransform::new(&waves, &shares, |_| 1.0)?, points.len(), self.modes))
     }
 
-    fn sampling(&self, points: &[f64], derivative: bool) -> Result<Operator> {
-        self.needs_domain("a value at a point")?;
-        if let Some(&point) = points.iter().find(|s| !(0.0..=self.length).contains(s)) {
-            return Err(Error::Point { point, length: self.length });
+    fn check_points(&self, what: &'static str, points: &[f64]) -> Result<()> {
+        self.needs_domain(what)?;
+        match points.iter().find(|s| !(0.0..=self.length).contains(s)) {
+            Some(&point) => Err(Error::Point { point, length: self.length }),
+            None => Ok(()),
         }
+    }
+
+    fn sampling(&self, points: &[f64], derivative: bool) -> Result<Operator> {
+        self.check_points("a value at a point", points)?;
         if let Some(fast) = self.transform(points, derivative) {
             return Ok(fast);
         }
@@ -188,28 +202,73 @@ impl Basis {
 
     /// A grid that integrates a product of `degree` functions of this basis to rounding error,
     /// times a factor that is smooth between `cuts` and needs `extra` Gauss points by itself.
+    /// The cuts may come in any order, and those outside the interval are ignored.
     pub fn gauss_grid(&self, degree: usize, cuts: &[f64], extra: usize) -> Grid {
+        let inside = cuts.iter().copied().filter(|&cut| 0.0 < cut && cut < self.length);
+        let mut ends: Vec<_> = inside.chain([0.0, self.length]).collect();
+        ends.sort_by(f64::total_cmp);
+        Grid::gauss_by_piece(&ends, |low, high| extra + self.gauss_points(degree, low, high))
+    }
+
+    /// The Gauss points that integrate a product of `degree` functions of this basis from `low` to `high`.
+    pub fn gauss_points(&self, degree: usize, low: f64, high: f64) -> usize {
         let bandwidth = (degree * self.bandwidth()) as f64;
-        let ends: Vec<_> = [0.0].iter().chain(cuts).chain([&self.length]).copied().collect();
-        Grid::gauss(&ends, |share| {
-            // Gauss needs π/4 points for each half-wave, and a margin that grows like the cube root.
-            let for_waves = PI / 4.0 * bandwidth * share + 5.5 * (bandwidth * share).cbrt() + 3.0;
-            extra + if self.family == Family::Legendre { bandwidth / 2.0 + 1.0 } else { for_waves } as usize
+        // Gauss needs π/4 points for each half-wave, and a margin that grows like the cube root.
+        let for_waves = |share: f64| PI / 4.0 * bandwidth * share + 5.5 * (bandwidth * share).cbrt() + 3.0;
+        if self.family != Family::Legendre {
+            return for_waves((high - low) / self.length) as usize;
+        }
+        // A polynomial is a sum of waves in the angle whose cosine runs over the interval.
+        let angle = |s: f64| (1.0 - 2.0 * s / self.length).acos() / PI;
+        for_waves(angle(high) - angle(low)).min(bandwidth / 2.0 + 1.0) as usize
+    }
+
+    pub(crate) fn panels(&self) -> Panels {
+        Panels::new(self.bandwidth(), |share| {
+            self.length
+                * if self.family == Family::Legendre { (1.0 - (PI * share).cos()) / 2.0 } else { share }
         })
     }
 
-    /// The coefficients of the orthogonal projection of a smooth function.
+    /// The coefficients of the orthogonal projection of an integrable function.
     /// In the Euclidean basis, coordinate k is `f(k)`, counted from 1.
+    ///
+    /// The rule is refined at jumps, kinks, peaks and singularities, up to some 4,000 pieces. It knows `f`
+    /// only by samples, so a peak below about a thousandth of the interval in width can go unseen.
     pub fn project(&self, f: impl Fn(f64) -> f64) -> Vec<f64> {
         if self.family == Family::Euclidean {
             return (1..=self.modes).map(|k| f(k as f64)).collect();
         }
-        let grid = self.gauss_grid(2, &[], 128);
-        self.analyse(&grid, &grid.points().iter().map(|&s| f(s)).collect::<Vec<_>>())
+        let sample = |points: &[f64]| points.iter().map(|&s| f(s)).collect::<Vec<_>>();
+        let (panels, tolerance) = (self.panels(), Tolerance { share: PROJECTION_TOLERANCE, floor: 0.0 });
+        let Ok(resolved) = panels.resolve(1, None, tolerance, |points| Ok::<_, Infallible>(sample(points)));
+
+        // One Gauss rule has far fewer points to transform. It serves if the points that the modes
+        // leave for `f` give the same integral.
+        let (spare, plain) = (self.gauss_grid(1, &[], PLAIN_POINTS), self.gauss_grid(2, &[], PLAIN_POINTS));
+        let tilted = |grid: &Grid, values: &[f64]| {
+            let terms = grid.points().iter().zip(grid.weights()).zip(values);
+            terms.map(|((s, weight), value)| weight * value * (1.0 + s / self.length)).collect::<Vec<_>>()
+        };
+        let (fine, coarse) =
+            (tilted(&panels.grid, &resolved.values), tilted(&spare, &sample(spare.points())));
+        let gap = fine.iter().sum::<f64>() - coarse.iter().sum::<f64>();
+        if gap.abs() <= PROJECTION_TOLERANCE * fine.iter().map(|term| term.abs()).sum::<f64>() {
+            self.quadrature(&plain, &sample(plain.points()))
+        } else {
+            self.quadrature(&panels.grid, &resolved.values)
+        }
     }
 
-    /// The grid's quadrature of `values` against each basis function, without storing a matrix.
-    pub fn analyse(&self, grid: &Grid, values: &[f64]) -> Vec<f64> {
+    /// The grid's quadrature of `values`, one for each point, against each basis function.
+    /// It stores no matrix.
+    pub fn analyse(&self, grid: &Grid, values: &[f64]) -> Result<Vec<f64>> {
+        self.check_points("a quadrature", grid.points())?;
+        check_size("the list of values on the grid", values.len(), grid.points().len())?;
+        Ok(self.quadrature(grid, values))
+    }
+
+    fn quadrature(&self, grid: &Grid, values: &[f64]) -> Vec<f64> {
         // Below this many modes, planning a transform costs more than it saves on one vector.
         if self.modes > 128
             && let Some(fast) = self.transform(grid.points(), false)
@@ -236,7 +295,7 @@ impl Basis {
     /// modes to zero. In the Euclidean basis the values are the coordinates.
     pub fn from_even_grid(&self, count: usize) -> Result<Operator> {
         if self.family == Family::Euclidean {
-            crate::error::check_size("a state", count, self.modes)?;
+            check_size("a state", count, self.modes)?;
             return Ok(Operator::identity(count));
         }
         if count < 2 {

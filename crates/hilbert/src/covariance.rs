@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::dense::symmetric_eigen;
 use crate::error::check_size;
-use crate::{Basis, Error, Family, LANES, Operator, Result, check_dense};
+use crate::karhunen_loeve::SampledKernel;
+use crate::{Basis, CovarianceError, Error, Family, Operator, Result, check_dense};
 
 /// A covariance Q with eigenpairs (λ_k, f_k), as in Assumptions 2.1.
 ///
@@ -54,19 +55,19 @@ impl Covariance {
     pub fn from_matrix(matrix: &DMatrix<f64>) -> Result<Self> {
         let n = matrix.nrows();
         check_size("a row of a covariance matrix", matrix.ncols(), n)?;
-        let refuse = |why: String| Err(Error::NotCovariance(why));
+        let refuse = |why| Err(Error::NotCovariance(why));
         if n == 0 || matrix.iter().any(|value| !value.is_finite()) {
-            return refuse("it is empty or not finite".into());
+            return refuse(CovarianceError::NotFinite);
         }
         let skew = (matrix - matrix.transpose()).amax();
         if skew > 1e-6 * matrix.amax() {
-            return refuse(format!("it differs from its transpose by {skew:.3e}"));
+            return refuse(CovarianceError::Asymmetric(skew));
         }
         let Some((values, vectors)) = symmetric_eigen(&((matrix + matrix.transpose()) / 2.0)) else {
-            return refuse("its eigenvalues did not converge".into());
+            return refuse(CovarianceError::NoEigenvalues);
         };
         if values[0] < -1e-7 * values[n - 1].abs() {
-            return refuse(format!("it has the negative eigenvalue {:.3e}", values[0]));
+            return refuse(CovarianceError::Negative(values[0]));
         }
         let mut order: Vec<_> = (0..n).collect();
         order.sort_by(|&a, &b| values[b].total_cmp(&values[a]));
@@ -79,6 +80,9 @@ impl Covariance {
 
     /// The Karhunen-Loève expansion of the kernel q(s, r) on a basis.
     /// In the Euclidean basis the matrix is q(j, k), counted from 1.
+    ///
+    /// The error of the integrals is measured. They are refined at short correlation lengths, kinks
+    /// and jumps, and a kernel that this does not resolve is refused.
     pub fn from_kernel(basis: &Basis, kernel: impl Fn(f64, f64) -> f64) -> Result<Self> {
         Self::from_sampled_kernel(basis, |s, r| DMatrix::from_fn(s.len(), r.len(), |i, j| kernel(s[i], r[j])))
     }
@@ -88,36 +92,20 @@ impl Covariance {
         basis: &Basis,
         kernel: impl Fn(&[f64], &[f64]) -> DMatrix<f64>,
     ) -> Result<Self> {
-        let n = basis.modes();
+        let (n, kernel) = (basis.modes(), SampledKernel { basis, matrix: &kernel });
         if basis.family() == Family::Euclidean {
             check_dense(n, n)?;
             let indices: Vec<_> = (1..=n).map(|k| k as f64).collect();
-            return Self::from_matrix(&kernel(&indices, &indices));
+            return Self::from_matrix(&kernel.sample(&indices, &indices)?);
         }
-        // Kernels often have a kink on the diagonal, where a product rule is only of second
-        // order. Two grids and Richardson's step remove that term.
-        let on_grid = |count: usize| -> Result<DMatrix<f64>> {
-            check_dense(count, count)?;
-            let grid = crate::Grid::gauss(&[0.0, basis.length()], |_| count);
-            let analysis = basis.synthesis(&grid, false)?.adjoint();
-            let projected = |mut values: DMatrix<f64>| {
-                check_size("a column of the sampled kernel", values.nrows(), count)?;
-                values.iter_mut().zip(grid.weights().iter().cycle()).for_each(|(value, w)| *value *= w);
-                analysis.apply_batch(values.as_slice())
-            };
-            let mut along_s = Vec::new();
-            for r in grid.points().chunks(8 * LANES) {
-                let values = kernel(grid.points(), r);
-                check_size("a row of the sampled kernel", values.ncols(), r.len())?;
-                along_s.extend(projected(values)?);
-            }
-            Ok(DMatrix::from_vec(n, n, projected(DMatrix::from_row_slice(count, n, &along_s))?))
-        };
-        let count = 3 * basis.bandwidth() + 200;
-        let ratio = ((2.0 * count as f64 + 0.5) / (count as f64 + 0.5)).powi(2);
-        let fine = on_grid(2 * count)?;
-        Self::from_matrix(&((ratio * &fine - on_grid(count)?) / (ratio - 1.0)))
-            .or_else(|_| Self::from_matrix(&fine))
+        let estimate = kernel.by_product_rules()?;
+        if estimate.is_confirmed
+            && let Ok(covariance) = Self::from_matrix(&estimate.matrix)
+        {
+            return Ok(covariance);
+        }
+        let size = estimate.matrix.amax();
+        Self::from_matrix(&kernel.adaptively(if size.is_finite() { size } else { 0.0 })?)
     }
 
     /// The dimension of V.

@@ -1,5 +1,8 @@
+//! What can go wrong, each with its remedy.
+
 /// What can be wrong with a basis, an operator or a covariance.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
 pub enum Error {
     /// The number of modes is zero or past [`MAX_MODES`](crate::MAX_MODES).
     #[error("{0} modes is out of range; choose from 1 to {max} modes", max = crate::MAX_MODES)]
@@ -35,7 +38,18 @@ pub enum Error {
     },
     /// A kernel or matrix is not a covariance.
     #[error("this is not a covariance: {0}; use a symmetric, positive semi-definite kernel")]
-    NotCovariance(String),
+    NotCovariance(CovarianceError),
+    /// The integrals of a kernel against the basis did not converge.
+    #[error(
+        "the kernel's integrals against the basis have an error of {error:.1e} of their size, above {limit:.0e}: \
+         it is not integrable, or varies too fast; smooth it, or give the covariance's eigenvalues or matrix"
+    )]
+    RoughKernel {
+        /// The error that is left, as a share of the integral of the kernel's size.
+        error: f64,
+        /// The most that is allowed.
+        limit: f64,
+    },
     /// Something that needs functions of `s` was asked of the Euclidean basis.
     #[error("{0} needs functions of s, which the euclidean basis does not have; choose another basis")]
     NoDomain(&'static str),
@@ -53,6 +67,24 @@ pub enum Error {
     /// A dense matrix would not fit in memory.
     #[error("this needs a dense {0} × {1} matrix, above the limit of {max} entries; use fewer modes or points", max = crate::MAX_DENSE)]
     TooDense(usize, usize),
+}
+
+/// Why a matrix is not a covariance.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum CovarianceError {
+    /// It has no entries, or one that is infinite or NaN.
+    #[error("it is empty or not finite")]
+    NotFinite,
+    /// It differs from its transpose by this much.
+    #[error("it differs from its transpose by {0:.3e}")]
+    Asymmetric(f64),
+    /// Its eigenvalues could not be found.
+    #[error("its eigenvalues did not converge")]
+    NoEigenvalues,
+    /// It has this negative eigenvalue.
+    #[error("it has the negative eigenvalue {0:.3e}")]
+    Negative(f64),
 }
 
 /// The result of anything in this crate that can fail.

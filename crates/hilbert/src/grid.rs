@@ -1,5 +1,6 @@
 //! Quadrature rules on (0, length).
 
+use std::collections::BTreeMap;
 use std::f64::consts::PI;
 use std::num::NonZeroUsize;
 
@@ -36,12 +37,18 @@ impl Grid {
     /// Gauss-Legendre rules between consecutive `cuts`, with `count(share)` points on a piece
     /// that has that share of the whole length. Cut where the integrand jumps or bends.
     pub fn gauss(cuts: &[f64], count: impl Fn(f64) -> usize) -> Self {
-        let (mut points, mut weights) = (Vec::new(), Vec::new());
+        Self::gauss_by_piece(cuts, |low, high| count((high - low) / (cuts[cuts.len() - 1] - cuts[0])))
+    }
+
+    /// As [`gauss`](Self::gauss), with `count(low, high)` points on the piece from `low` to `high`.
+    pub fn gauss_by_piece(cuts: &[f64], count: impl Fn(f64, f64) -> usize) -> Self {
+        let (mut points, mut weights, mut rules) = (Vec::new(), Vec::new(), BTreeMap::new());
         for piece in cuts.windows(2) {
             let half = (piece[1] - piece[0]) / 2.0;
-            let count = NonZeroUsize::new(count(2.0 * half / (cuts[cuts.len() - 1] - cuts[0])))
-                .unwrap_or(NonZeroUsize::MIN);
-            for &(node, weight) in GaussLegendre::new(count).as_node_weight_pairs() {
+            let count = NonZeroUsize::new(count(piece[0], piece[1])).unwrap_or(NonZeroUsize::MIN);
+            for &(node, weight) in
+                rules.entry(count).or_insert_with(|| GaussLegendre::new(count)).as_node_weight_pairs()
+            {
                 points.push(piece[0] + half * (1.0 + node));
                 weights.push(half * weight);
             }

@@ -28,22 +28,27 @@ pub mod dense;
 mod error;
 mod fft;
 mod grid;
+mod karhunen_loeve;
 pub mod kernel;
 mod operator;
+mod panels;
 mod real;
+mod row;
 mod space;
+mod sparse;
 mod tree;
 mod wave;
 
 pub use basis::{Basis, Family};
-pub use block::{Block, LANES, Row};
 pub use covariance::Covariance;
-pub use error::{Error, Result, check_dense};
+pub use error::{CovarianceError, Error, Result, check_dense};
 pub use grid::{Grid, even_points};
 pub use nalgebra;
-pub use operator::{Entry, Operator};
+pub use operator::Operator;
 pub use real::Real;
+pub use row::{Block, LANES, Row};
 pub use space::Space;
+pub use sparse::Entry;
 pub use tree::{add_lists, halves, tree_sum};
 
 /// The most modes that a basis may have.

@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 use crate::dense::product;
 use crate::error::check_size;
 use crate::kernel::{View, large_zeros};
+use crate::sparse::{self, Entry};
 use crate::wave::FastTransform;
-use crate::{Error, LANES, Real, Result, Row, block, vectorised};
+use crate::{Error, LANES, Real, Result, Row, block};
 
 /// A linear operator, in orthonormal coordinates. Clones and adjoints share their storage.
 ///
@@ -24,9 +25,6 @@ pub struct Operator {
     shape: [usize; 2],
     transposed: bool,
 }
-
-/// A row, a column and the number there.
-pub type Entry = (usize, usize, f64);
 
 enum Storage {
     /// The entries sorted by row, and those of the transpose.
@@ -51,11 +49,9 @@ impl Operator {
         Ok(Self::from_entries(rows, columns, entries))
     }
 
-    pub(crate) fn from_entries(rows: usize, columns: usize, mut entries: Vec<Entry>) -> Self {
-        entries.retain(|entry| entry.2 != 0.0);
-        entries.sort_by_key(|entry| entry.0);
-        let mut transpose: Vec<_> = entries.iter().map(|&(i, j, value)| (j, i, value)).collect();
-        transpose.sort_by_key(|entry| entry.0);
+    fn from_entries(rows: usize, columns: usize, entries: Vec<Entry>) -> Self {
+        let entries = sparse::by_row(entries);
+        let transpose = sparse::by_row(entries.iter().map(|&(i, j, value)| (j, i, value)));
         Self::new(Storage::Sparse([entries, transpose]), rows, columns)
     }
 
@@ -223,9 +219,7 @@ impl Operator {
     pub fn apply_block<T: Real>(&self, x: &[Row<T>], out: &mut [Row<T>]) {
         assert_eq!((out.len(), x.len()), (self.rows(), self.columns()));
         match &*self.storage {
-            Storage::Sparse(entries) => {
-                vectorised!(apply_sparse(&entries[usize::from(self.transposed)], x, out))
-            }
+            Storage::Sparse(entries) => sparse::apply(&entries[usize::from(self.transposed)], x, out),
             Storage::Dense(single, double) => self.view(T::pick(single, double)).apply(x, out),
             Storage::Fast(transform) => transform.apply(self.transposed, x, out),
         }
@@ -283,22 +277,6 @@ impl Operator {
             None if self.rows().min(self.columns()) == 0 => 0.0,
             None => self.to_matrix().singular_values().max(),
         }
-    }
-}
-
-#[inline(always)]
-fn apply_sparse<T: Real>(entries: &[Entry], x: &[Row<T>], out: &mut [Row<T>]) {
-    let mut next = 0;
-    for (i, row) in out.iter_mut().enumerate() {
-        let mut sum = Row::<T>::ZERO;
-        while next < entries.len() && entries[next].0 == i {
-            let (term, factor) = (&x[entries[next].1], T::of(entries[next].2));
-            for lane in 0..LANES {
-                sum[lane] += factor * term[lane];
-            }
-            next += 1;
-        }
-        *row = sum;
     }
 }
 

@@ -34,7 +34,11 @@ pub fn halves(range: Range<usize>) -> [Range<usize>; 2] {
 }
 
 /// The sum of two lists of one length, for [`tree_sum`].
+///
+/// # Panics
+/// If their lengths differ.
 pub fn add_lists<T: Copy + std::ops::AddAssign>(mut left: Vec<T>, right: Vec<T>) -> Vec<T> {
+    assert_eq!(left.len(), right.len());
     left.iter_mut().zip(right).for_each(|(sum, term)| *sum += term);
     left
 }

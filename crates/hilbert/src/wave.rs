@@ -5,7 +5,8 @@ use std::f64::consts::{PI, TAU};
 use nalgebra::Complex;
 
 use crate::fft::Fft;
-use crate::{Entry, Grid, Operator, Real, Row, block};
+use crate::sparse::{self, Entry};
+use crate::{Grid, Real, Row, block};
 
 /// `amplitude` × sin or cos of π × `frequency` × r, for r in (0, 1).
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,9 +61,16 @@ fn window(distance: f64) -> f64 {
 /// any other point is interpolated from them, to rounding error.
 pub(crate) struct FastTransform {
     fft: Fft,
-    /// The maps before and after the transform, for the operator and for its adjoint.
-    ends: [[Operator; 2]; 2],
+    nodes: usize,
+    forward: Ends,
+    adjoint: Ends,
     pub cost: usize,
+}
+
+/// The sparse maps on either side of the Fourier transform.
+struct Ends {
+    before: Vec<Entry>,
+    after: Vec<Entry>,
 }
 
 impl FastTransform {
@@ -120,29 +128,27 @@ impl FastTransform {
 
         let fft = Fft::new(nodes / 2)?;
         let placed = |row: usize| 2 * fft.place(row / 2) + row % 2;
-        let map = |rows, columns, entries: &[Entry], moved: &dyn Fn(Entry) -> Entry| {
-            Operator::from_entries(rows, columns, entries.iter().copied().map(moved).collect())
+        let map = |entries: &[Entry], moved: &dyn Fn(Entry) -> Entry| {
+            sparse::by_row(entries.iter().copied().map(moved))
+        };
+        let forward = Ends {
+            before: map(&spectrum, &|(i, j, value)| (placed(i), j, value)),
+            after: map(&values, &|entry| entry),
         };
         // The adjoint of the transform is itself, with real and imaginary parts swapped on both sides.
-        let ends = [
-            [
-                map(nodes, waves.len(), &spectrum, &|(i, j, value)| (placed(i), j, value)),
-                map(count, nodes, &values, &|entry| entry),
-            ],
-            [
-                map(nodes, count, &values, &|(i, j, value)| (placed(j ^ 1), i, value)),
-                map(waves.len(), nodes, &spectrum, &|(i, j, value)| (j, i ^ 1, value)),
-            ],
-        ];
-        Some(Self { fft, ends, cost })
+        let adjoint = Ends {
+            before: map(&values, &|(i, j, value)| (placed(j ^ 1), i, value)),
+            after: map(&spectrum, &|(i, j, value)| (j, i ^ 1, value)),
+        };
+        Some(Self { fft, nodes, forward, adjoint, cost })
     }
 
     pub fn apply<T: Real>(&self, adjoint: bool, x: &[Row<T>], out: &mut [Row<T>]) {
-        let [before, after] = &self.ends[usize::from(adjoint)];
-        block::with_spare(before.rows(), |nodes| {
-            before.apply_block(x, nodes);
+        let Ends { before, after } = if adjoint { &self.adjoint } else { &self.forward };
+        block::with_spare(self.nodes, |nodes| {
+            sparse::apply(before, x, nodes);
             self.fft.apply(nodes);
-            after.apply_block(nodes, out);
+            sparse::apply(after, nodes, out);
         });
     }
 }

@@ -36,7 +36,7 @@ proptest! {
         let values = basis.synthesis(&grid, false).unwrap().apply(x).unwrap();
         let integral: f64 = values.iter().zip(grid.weights()).map(|(v, w)| w * v * v).sum();
         prop_assert!((integral - dot(x, x)).abs() < 1e-10);
-        prop_assert!(gap(&basis.analyse(&grid, &values), x) < 1e-10);
+        prop_assert!(gap(&basis.analyse(&grid, &values).unwrap(), x) < 1e-10);
     }
 
     #[test]
@@ -226,4 +226,16 @@ fn bad_input_is_refused() {
     assert!(matches!(Covariance::from_kernel(&basis, |s, r| (s - r).abs()), Err(Error::NotCovariance(_))));
     assert!(matches!(basis.values_at(&[1.5]), Err(Error::Point { .. })));
     assert!(matches!(Operator::identity(3).apply(&[1.0]), Err(Error::Size { .. })));
+}
+
+#[test]
+fn sizes_that_do_not_fit_are_refused() {
+    let (basis, grid) = (Basis::sine(8).unwrap(), Grid::midpoint(1.0, 16));
+    assert!(matches!(basis.analyse(&grid, &[1.0; 15]), Err(Error::Size { found: 15, expected: 16, .. })));
+    assert!(matches!(basis.analyse(&Grid::midpoint(2.0, 16), &[1.0; 16]), Err(Error::Point { .. })));
+    let coordinates = Basis::euclidean(3).unwrap();
+    assert!(matches!(coordinates.analyse(&grid, &[1.0; 16]), Err(Error::NoDomain(_))));
+    let too_small = Covariance::from_sampled_kernel(&coordinates, |_, _| DMatrix::identity(2, 2));
+    assert!(matches!(too_small, Err(Error::Size { .. })));
+    assert_eq!(basis.gauss_grid(2, &[0.7, 3.0, 0.2], 0), basis.gauss_grid(2, &[0.2, 0.7], 0));
 }

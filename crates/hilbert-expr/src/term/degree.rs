@@ -28,6 +28,28 @@ impl Term {
         self.uses_only(&[Variable::S, Variable::K])
     }
 
+    /// Whether it is a field that depends on nothing but `s`.
+    pub(crate) fn is_fixed_field(&self) -> bool {
+        self.0.kind == Kind::Field && self.is_fixed()
+    }
+
+    /// Whether it depends on nothing but `s` and `t`.
+    pub(crate) fn is_given(&self) -> bool {
+        self.uses_only(&[Variable::S, Variable::K, Variable::Time])
+    }
+
+    /// Whether its last operation takes polynomials in the state to a polynomial.
+    pub(crate) fn is_polynomial_operation(&self) -> bool {
+        match (&self.0.form, &self.0.args[..]) {
+            (Form::Binary(Binary::Add | Binary::Sub | Binary::Mul), _) => true,
+            (Form::Binary(Binary::Div), [_, divisor]) => divisor.0.kind == Kind::Scalar || divisor.is_fixed(),
+            (Form::Binary(Binary::Pow), [_, power]) => {
+                power.as_count().is_some_and(|power| power <= MAX_DEGREE)
+            }
+            _ => false,
+        }
+    }
+
     /// Its degree in the fields of the state and the noise, if it is a polynomial in them whose
     /// coefficients are scalars times fixed functions.
     pub(crate) fn degree(&self) -> Option<usize> {
@@ -43,11 +65,10 @@ impl Term {
         let degree = match self.0.form {
             _ if self.0.kind != Kind::Field || self.is_fixed() => 0,
             Form::Variable(Variable::X | Variable::Dx | Variable::V | Variable::W) => 1,
-            Form::Binary(Binary::Add | Binary::Sub) => arg(0)?.max(arg(1)?),
+            _ if !self.is_polynomial_operation() => return None,
             Form::Binary(Binary::Mul) => arg(0)? + arg(1)?,
-            Form::Binary(Binary::Div) if args[1].0.kind == Kind::Scalar || args[1].is_fixed() => arg(0)?,
-            Form::Binary(Binary::Pow) => arg(0)? * args[1].as_count().filter(|&power| power <= MAX_DEGREE)?,
-            _ => return None,
+            Form::Binary(Binary::Pow) => arg(0)? * args[1].as_count()?,
+            _ => arg(0)?.max(arg(1)?),
         };
         known.insert(self.id(), degree);
         (degree <= MAX_DEGREE).then_some(degree)

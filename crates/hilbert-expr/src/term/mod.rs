@@ -29,6 +29,9 @@ pub const MAX_SIZE: usize = 100_000;
 pub(crate) enum Form {
     Number(f64),
     Variable(Variable),
+    /// The leading elements of a sequence whose others are 0.
+    Leading(Vec<f64>),
+    /// A sequence of just these elements, which is what a list is in terms saved by version 0.1.
     List(Vec<f64>),
     Unary(Unary),
     Binary(Binary),
@@ -50,6 +53,8 @@ pub(crate) struct Node {
     pub form: Form,
     pub args: Vec<Term>,
     pub kind: Kind,
+    /// If it is made of lists and scalars alone, and so can have any length: its longest list.
+    pub listed: Option<usize>,
     /// One bit for each [`Variable`] under this node.
     variables: u32,
     depth: usize,
@@ -78,6 +83,17 @@ impl From<Variable> for Term {
 }
 
 impl Form {
+    fn listed(&self, args: &[&Term]) -> Option<usize> {
+        match self {
+            Self::Leading(values) => Some(values.len()),
+            Self::Unary(_) | Self::Binary(_) => {
+                let lengths = args.iter().filter(|arg| arg.0.kind != Kind::Scalar).map(|arg| arg.0.listed);
+                lengths.reduce(|a, b| Some(a?.max(b?)))?
+            }
+            _ => None,
+        }
+    }
+
     fn kind(&self, args: &[&Term]) -> Result<Kind> {
         use Kind::{Field, Scalar, Sequence};
         let kinds: Vec<_> = args.iter().map(|arg| arg.0.kind).collect();
@@ -93,7 +109,8 @@ impl Form {
             | (Self::Integral, [Field | Scalar])
             | (Self::Sum | Self::Mean, [Sequence | Scalar]) => Scalar,
             (Self::At, [Field | Scalar, Scalar]) | (Self::Element, [Sequence, Scalar]) => Scalar,
-            (Self::List(_), []) | (Self::Coefficients | Self::Apply(_) | Self::Map(_), [_]) => Sequence,
+            (Self::Leading(_) | Self::List(_), [])
+            | (Self::Coefficients | Self::Apply(_) | Self::Map(_), [_]) => Sequence,
             (Self::Binary(_), [_, _]) => return Err(KindError::FieldWithSequence.into()),
             (Self::Integral, [_]) => return Err(KindError::IntegralOfSequence.into()),
             (Self::Sum | Self::Mean, [_]) => return Err(KindError::SumOfField.into()),
@@ -121,6 +138,7 @@ impl Term {
             Ok(kind) => {
                 let variables = args.iter().fold(own, |bits, arg| bits | arg.0.variables);
                 Node {
+                    listed: form.listed(args),
                     form,
                     args: args.iter().map(|&arg| arg.clone()).collect(),
                     kind,
@@ -133,6 +151,7 @@ impl Term {
                 form: Form::Invalid(error),
                 args: vec![],
                 kind: Kind::Scalar,
+                listed: None,
                 variables: 0,
                 depth: 1,
                 size: 1,
@@ -160,9 +179,11 @@ impl Term {
         if basis.family() == Family::Euclidean { Variable::Xk } else { Variable::X }.into()
     }
 
-    /// A fixed sequence, such as the coefficients of a known function.
+    /// The sequence with these leading elements, such as the coefficients of a known function.
+    ///
+    /// Zeros fill it up to the length of the sequence or operator that it meets, or else to the modes.
     pub fn list(values: &[f64]) -> Self {
-        Self::new(Form::List(values.to_vec()), &[])
+        Self::new(Form::Leading(values.to_vec()), &[])
     }
 
     /// Its kind, or the error that it holds.

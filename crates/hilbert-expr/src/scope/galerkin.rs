@@ -2,14 +2,9 @@
 
 use hilbert::Grid;
 
-use crate::scope::{Scope, Sites};
+use super::{Scope, Sites};
 use crate::term::Form;
 use crate::{Binary, Expr, Kind, Result, Term, Variable};
-
-/// Whether a field is a given function of `s` and `t`.
-pub(crate) fn is_given(term: &Term) -> bool {
-    term.uses_only(&[Variable::S, Variable::K, Variable::Time])
-}
 
 fn is_scalar(term: &Term) -> bool {
     term.0.kind == Kind::Scalar
@@ -19,7 +14,7 @@ fn is_scalar(term: &Term) -> bool {
 /// made of `x` and `v`, and so may lie outside the span of the basis.
 fn offset(term: &Term) -> Option<Term> {
     match (&term.0.form, &term.0.args[..]) {
-        _ if is_given(term) || is_scalar(term) => Some(term.clone()),
+        _ if term.is_given() || is_scalar(term) => Some(term.clone()),
         (Form::Variable(Variable::X | Variable::V | Variable::W), _) => Some(0.0.into()),
         (Form::Binary(f @ (Binary::Add | Binary::Sub)), [a, b]) => Some(offset(a)?.binary(*f, &offset(b)?)),
         (Form::Binary(f @ (Binary::Mul | Binary::Div)), [a, b]) if is_scalar(b) => {
@@ -49,21 +44,22 @@ impl Scope {
     }
 
     /// The coefficients of the orthogonal projection of a field.
-    pub(crate) fn project(&self, term: &Term) -> Result<Expr> {
+    pub(super) fn project(&self, term: &Term) -> Result<Expr> {
         self.by_linearity(term, &|part| {
             if is_scalar(part) {
                 let factor = self.scalar(part)?;
                 return Ok(if factor.is_zero() {
                     Expr::zeros(self.basis.modes())
                 } else {
-                    factor * Expr::constant(&self.basis.project(|_| 1.0))
+                    let grid = self.basis.gauss_grid(1, &[], 0);
+                    factor * Expr::constant(&self.basis.analyse(&grid, &vec![1.0; grid.points().len()])?)
                 });
             }
             self.coefficients_of(part).unwrap_or_else(|| {
                 let grid = self.grid_for(part, true)?;
                 let values = self.sample(part, Sites::Grid(&grid))?;
                 Ok(match values.as_constant() {
-                    Some(values) => Expr::constant(&self.basis.analyse(&grid, values)),
+                    Some(values) => Expr::constant(&self.basis.analyse(&grid, values)?),
                     None => {
                         weighted(&grid, &values).apply(&self.synthesis(Sites::Grid(&grid), false)?.adjoint())
                     }
@@ -73,10 +69,10 @@ impl Scope {
     }
 
     /// The integral of a field over the interval.
-    pub(crate) fn integrate(&self, term: &Term) -> Result<Expr> {
+    pub(super) fn integrate(&self, term: &Term) -> Result<Expr> {
         self.by_linearity(term, &|part| match (&part.0.form, &part.0.args[..]) {
             _ if is_scalar(part) => Ok(self.basis.length() * self.scalar(part)?),
-            _ if is_given(part) => self.by_quadrature(part),
+            _ if part.is_given() => self.by_quadrature(part),
             (Form::Binary(Binary::Mul), [a, b]) => self.inner(a, b),
             (Form::Binary(Binary::Pow), [a, b]) if self.number(b) == Ok(2.0) => self.inner(a, a),
             _ => self.inner(part, &1.0.into()),

@@ -1,5 +1,9 @@
 //! Turns terms into graphs: the Galerkin projection of what the user wrote.
 
+mod galerkin;
+mod quadrature;
+mod weights;
+
 use std::cell::RefCell;
 
 use hilbert::{Basis, Family, Grid, Operator};
@@ -12,8 +16,8 @@ use crate::{Binary, Error, Expr, Kind, KindError, Result, Term, Variable};
 ///
 /// Bind the coefficient variables, such as [`Variable::Xk`]; their fields follow.
 pub struct Scope {
-    pub(crate) basis: Basis,
-    pub(crate) fineness: usize,
+    basis: Basis,
+    fineness: usize,
     bound: Vec<(Variable, Expr)>,
     /// Each entry keeps its term alive, so that no other takes its address.
     lowered: RefCell<FxHashMap<usize, (Term, Expr)>>,
@@ -22,7 +26,7 @@ pub struct Scope {
 
 /// Where a field is sampled.
 #[derive(Clone, Copy)]
-pub(crate) enum Sites<'a> {
+enum Sites<'a> {
     Grid(&'a Grid),
     Points(&'a [f64]),
 }
@@ -137,12 +141,40 @@ impl Scope {
         }
         let args = &term.0.args;
         let value = match &term.0.form {
+            _ if let Some(listed) = term.0.listed => self.filled(term, listed.max(self.basis.modes()))?,
             Form::Unary(f) => self.lower(&args[0])?.unary(*f),
+            Form::Binary(f) if args.iter().any(|arg| arg.0.listed.is_some()) => {
+                self.with_list(*f, &args[0], &args[1])?
+            }
             Form::Binary(f) => combine(*f, &self.lower(&args[0])?, &self.lower(&args[1])?)?,
             _ => self.lower_leaf(term)?,
         };
         self.lowered.borrow_mut().insert(term.id(), (term.clone(), value.clone()));
         Ok(value)
+    }
+
+    /// A term of lists and scalars, with each list filled up to `length` by zeros.
+    fn filled(&self, term: &Term, length: usize) -> Result<Expr> {
+        let arg = |index: usize| self.filled(&term.0.args[index], length);
+        match &term.0.form {
+            _ if term.0.listed.is_none() => self.lower(term),
+            Form::Unary(f) => Ok(arg(0)?.unary(*f)),
+            Form::Binary(f) => Ok(arg(0)?.binary(*f, &arg(1)?)),
+            Form::Leading(values) if values.len() > length => Err(Error::Lengths(values.len(), length)),
+            Form::Leading(values) if !values.is_empty() => Ok(Expr::constant(values).embed(0, length)),
+            _ => Err(Error::EmptyList),
+        }
+    }
+
+    /// f(a, b), where one is made of lists and takes the length of the other.
+    #[inline(never)]
+    fn with_list(&self, f: Binary, a: &Term, b: &Term) -> Result<Expr> {
+        let (list, other) = if a.0.listed.is_some() { (a, b) } else { (b, a) };
+        let (length, modes) = (self.lower(other)?.width(), self.basis.modes());
+        // The one number that a map or an operator gives is a factor for a longer list.
+        let is_factor = length == 1 && modes > 1 && list.0.listed > Some(1);
+        let length = if is_factor { self.lower(list)?.width() } else { length };
+        combine(f, &self.filled(a, length)?, &self.filled(b, length)?)
     }
 
     /// Kept apart so that the frames of [`lower`](Self::lower), which recurses deeply, stay small.
@@ -151,8 +183,11 @@ impl Scope {
         let args = &term.0.args;
         let elements =
             || if args[0].0.kind == Kind::Scalar { self.sequence(&args[0]) } else { self.lower(&args[0]) };
-        let coefficients =
-            || if args[0].0.kind == Kind::Sequence { self.lower(&args[0]) } else { self.state(&args[0]) };
+        let coefficients = |length: Option<usize>| match length {
+            _ if args[0].0.kind != Kind::Sequence => self.state(&args[0]),
+            Some(length) => self.filled(&args[0], length),
+            None => self.lower(&args[0]),
+        };
         Ok(match &term.0.form {
             Form::Number(value) => (*value).into(),
             Form::Variable(variable) => self.variable(*variable)?,
@@ -172,7 +207,7 @@ impl Scope {
                 values.select([k as usize - 1])
             }
             Form::Coefficients => self.state(&args[0])?,
-            Form::Apply(operator) => match coefficients()? {
+            Form::Apply(operator) => match coefficients(Some(operator.columns()))? {
                 x if x.width() == operator.columns() && operator.rows() > 0 => x.apply(operator),
                 x => {
                     return Err(Error::Operator {
@@ -182,15 +217,15 @@ impl Scope {
                     });
                 }
             },
-            Form::Map(map) => coefficients()?.map(map.clone()),
-            Form::Unary(_) | Form::Binary(_) | Form::Invalid(_) => {
+            Form::Map(map) => coefficients(None)?.map(map.clone()),
+            Form::Leading(_) | Form::Unary(_) | Form::Binary(_) | Form::Invalid(_) => {
                 return term.kind().and_then(|_| self.lower(term));
             }
         })
     }
 
     /// The values of a field or a scalar at each site.
-    pub(crate) fn sample(&self, term: &Term, sites: Sites) -> Result<Expr> {
+    fn sample(&self, term: &Term, sites: Sites) -> Result<Expr> {
         Ok(self.sample_shared(term, sites, &mut FxHashMap::default())?.repeat(sites.points().len()))
     }
 
@@ -219,7 +254,7 @@ impl Scope {
     }
 
     /// One operator for each grid, so that a program transforms a state once.
-    pub(crate) fn synthesis(&self, sites: Sites, derivative: bool) -> Result<Operator> {
+    fn synthesis(&self, sites: Sites, derivative: bool) -> Result<Operator> {
         let grid = match sites {
             Sites::Points(points) if derivative => return Ok(self.basis.slopes_at(points)?),
             Sites::Points(points) => return Ok(self.basis.values_at(points)?),
@@ -237,7 +272,7 @@ impl Scope {
     }
 
     /// The coefficients of `x`, `v` or the noise.
-    pub(crate) fn coefficients_of(&self, term: &Term) -> Option<Result<Expr>> {
+    fn coefficients_of(&self, term: &Term) -> Option<Result<Expr>> {
         if let Form::Variable(field @ (Variable::X | Variable::V | Variable::W)) = term.0.form {
             Some(self.variable(field))
         } else {

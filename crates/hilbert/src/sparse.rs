@@ -1,0 +1,35 @@
+//! Sparse matrices as lists of entries.
+
+use crate::{LANES, Real, Row, vectorised};
+
+/// A row, a column and the number there.
+pub type Entry = (usize, usize, f64);
+
+/// The entries that are not zero, sorted by row.
+pub(crate) fn by_row(entries: impl IntoIterator<Item = Entry>) -> Vec<Entry> {
+    let mut entries: Vec<_> = entries.into_iter().filter(|entry| entry.2 != 0.0).collect();
+    entries.sort_by_key(|entry| entry.0);
+    entries
+}
+
+/// Sets `out` to the image of each sample of `x`, given entries that are sorted by row.
+#[inline(never)]
+pub(crate) fn apply<T: Real>(entries: &[Entry], x: &[Row<T>], out: &mut [Row<T>]) {
+    vectorised!(apply_inlined(entries, x, out))
+}
+
+#[inline(always)]
+fn apply_inlined<T: Real>(entries: &[Entry], x: &[Row<T>], out: &mut [Row<T>]) {
+    let mut next = 0;
+    for (i, row) in out.iter_mut().enumerate() {
+        let mut sum = Row::<T>::ZERO;
+        while next < entries.len() && entries[next].0 == i {
+            let (term, factor) = (&x[entries[next].1], T::of(entries[next].2));
+            for lane in 0..LANES {
+                sum[lane] += factor * term[lane];
+            }
+            next += 1;
+        }
+        *row = sum;
+    }
+}
