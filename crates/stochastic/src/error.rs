@@ -48,7 +48,8 @@ pub enum Error {
     NotLinear,
     /// A path stopped being finite.
     #[error(
-        "a path is NaN or infinite at t = {time}; check the drift and the diffusion there, or take more steps"
+        "a path is NaN or infinite at t = {time}: the solution blows up, or reaches a state where the drift \
+         or the diffusion has no value; check them there, or take more steps"
     )]
     NotFinite {
         /// The first time at which it is.

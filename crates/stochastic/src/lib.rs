@@ -20,10 +20,15 @@
 //! ```
 
 mod compensator;
+mod doubling;
 mod error;
 mod gaussian;
 mod jumps;
+mod linear;
+mod memo;
+mod milstein;
 mod model;
+mod residual;
 mod second_order;
 mod semigroup;
 mod simulation;
@@ -31,6 +36,8 @@ mod spde;
 mod split;
 mod stepper;
 mod stream;
+mod taming;
+mod transport;
 
 pub use error::{Error, Result};
 pub use gaussian::{Gaussian, QWiener};

@@ -1,14 +1,17 @@
 //! An SPDE as graphs on coefficients: its Galerkin projection.
 
 use hilbert::{Covariance, Operator};
-use hilbert_expr::{Expr, Function, Scope, Term, Variable};
+use hilbert_expr::{Expr, Function, Kind, Scope, Term, Variable};
 
 use crate::compensator::{Lattice, mean_size};
 use crate::error::{Error, Result, check_range, check_size};
 use crate::jumps::{Arrivals, Jump};
+use crate::milstein::Milstein;
 use crate::semigroup::Semigroup;
 use crate::spde::Spde;
 use crate::split::Affine;
+use crate::taming::Taming;
+use crate::transport::Transport;
 
 /// The most modes at which the linear part of a drift is worth a dense semigroup.
 const DENSE_MODES: usize = 128;
@@ -38,6 +41,9 @@ pub struct Model {
     pub(crate) rest: Function<2>,
     /// (t, x, shift) ↦ the drift with its evenly spaced marks moved, if it has any.
     pub(crate) shifted_drift: Option<Function<3>>,
+    pub(crate) taming: Taming,
+    pub(crate) milstein: Milstein,
+    pub(crate) transport: Transport,
 }
 
 impl Spde {
@@ -111,7 +117,32 @@ impl Model {
             }
             None => (semigroup.clone(), drift.clone()),
         };
-        Ok(Self { generator, semigroup, drift, diffusion, jumps, jump_mean, linear, rest, shifted_drift })
+        let taming = match spde.drift.kind() {
+            _ if linear.is_diagonal() && rest.outputs[0].is_pointwise_in(&x) => Taming::Coordinatewise,
+            Ok(Kind::Field) if n == modes && !spde.drift.uses(&[Variable::Dx]) => Taming::Field,
+            _ => Taming::Coupled,
+        };
+        let milstein = Milstein::new(&diffusion, &q.eigenvalues()[..diffusion.inputs[2].width()]);
+        let transport = match coarser {
+            Some(model) if model.linear.is_of(linear.generator()) && !spde.diffusion.needs_quadrature() => {
+                model.transport.clone()
+            }
+            _ => Transport::new(&linear, &diffusion)?,
+        };
+        Ok(Self {
+            generator,
+            semigroup,
+            drift,
+            diffusion,
+            jumps,
+            jump_mean,
+            linear,
+            rest,
+            shifted_drift,
+            taming,
+            milstein,
+            transport,
+        })
     }
 
     /// The number of coefficients in a state.

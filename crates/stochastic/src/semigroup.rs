@@ -1,13 +1,16 @@
 //! The semigroup S(t) = exp(tA), and the other functions of A that exponential steppers need.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-use hilbert::dense::{Spectrum, product};
+use hilbert::dense::Spectrum;
 use hilbert::nalgebra::{Complex, DMatrix};
 use hilbert::{Entry, Operator, check_dense};
 
+use crate::doubling::{Buildup, Exponential, exponential};
 use crate::error::{Result, check_range, check_size};
+use crate::linear::assembled;
+use crate::memo::Memo;
 
 /// The semigroup of a generator. Modes that A does not couple stay apart, so a diagonal A, the
 /// wave and the shift all cost O(modes).
@@ -17,15 +20,11 @@ pub struct Semigroup {
     /// Each mode that no other is coupled to, with its eigenvalue.
     lone: Vec<(usize, f64)>,
     groups: Arc<[Group]>,
-    /// Functions of hA, by h and by their place in a flow. A solve asks for each again and again.
-    known: Arc<Mutex<Known>>,
+    /// The fields of each [`Flow`], in order.
+    flows: Memo,
 }
 
-type Known = BTreeMap<(u64, usize), Operator>;
-
-/// The cost of all known functions, about 12 bytes each, past which those that nobody holds are forgotten.
-const REMEMBERED: usize = 1 << 22;
-
+/// Modes that A couples, with its matrix on them.
 #[derive(Clone, Debug)]
 struct Group {
     modes: Vec<usize>,
@@ -46,16 +45,25 @@ pub struct Flow {
     pub phi_1: Operator,
     /// φ₂(hA) = ∫ S((1 − r)h) r dr over (0, 1).
     pub phi_2: Operator,
-    /// What carries an increment of noise to the end of the step: √φ₁(2hA) where A is symmetric,
-    /// which gives stiff modes their exact variance, and S(h/2) elsewhere.
+    /// What carries an increment of noise to the end of the step with no further random numbers:
+    /// √φ₁(2hA) where A is symmetric, which is exact for noise that commutes with A, and S(h/2) elsewhere.
     pub filter: Operator,
+}
+
+/// eᶻ, but 0 where it is below the rounding of 1. Such numbers would make subnormal ones, which are slow.
+fn exp(z: Complex<f64>) -> Complex<f64> {
+    if z.re < -40.0 { 0.0.into() } else { z.exp() }
+}
+
+/// φ₁(z), the mean of exp(rz) over r in (0, 1).
+pub(crate) fn mean_exponential(z: f64) -> f64 {
+    if z == 0.0 { 1.0 } else { z.exp_m1() / z }
 }
 
 /// The five functions of [`Flow`], of one number. The last is that for a symmetric generator.
 fn functions(z: Complex<f64>) -> [Complex<f64>; 5] {
-    // Entries this small would only make subnormal numbers, which are slow.
-    let exp = |z: Complex<f64>| if z.re < -40.0 { 0.0.into() } else { z.exp() };
     let whole = exp(z);
+    // Near 0 the quotients cancel, and a series is exact.
     let (phi_1, phi_2) = if z.norm_sqr() < 0.01 {
         let phi_2 = (3..=11).rev().fold(Complex::from(1.0), |tail, j| 1.0 + z * tail / f64::from(j)) / 2.0;
         (1.0 + z * phi_2, phi_2)
@@ -66,14 +74,14 @@ fn functions(z: Complex<f64>) -> [Complex<f64>; 5] {
     [whole, exp(z / 2.0), phi_1, phi_2, (phi_1 * (whole + 1.0) / 2.0).re.sqrt().into()]
 }
 
-/// The number of times to halve a matrix so that a short Taylor series is exact to rounding.
-fn halvings(z: &DMatrix<f64>) -> i32 {
-    (z.norm().log2().ceil() as i32).clamp(-2, 200) + 3
+/// Whether a matrix equals its transpose, up to rounding.
+pub(crate) fn is_symmetric(matrix: &DMatrix<f64>) -> bool {
+    (matrix - matrix.transpose()).amax() <= 1e-12 * matrix.amax()
 }
 
 impl Group {
     fn new(modes: Vec<usize>, matrix: DMatrix<f64>) -> Self {
-        let is_symmetric = (&matrix - matrix.transpose()).amax() <= 1e-12 * matrix.amax();
+        let is_symmetric = is_symmetric(&matrix);
         let spectrum = match modes.len() {
             _ if is_symmetric => Spectrum::symmetric(&matrix),
             ..=8 => None,
@@ -82,40 +90,35 @@ impl Group {
         Self { modes, matrix, is_symmetric, spectrum }
     }
 
-    /// The first `N` of the functions of [`Flow`].
-    fn functions<const N: usize>(&self, h: f64) -> [DMatrix<f64>; N] {
-        let Some(spectrum) = &self.spectrum else { return self.by_doubling(h) };
-        std::array::from_fn(|f| {
-            const HALF: usize = 1;
-            const FILTER: usize = 4;
-            let f = if f == FILTER && !self.is_symmetric { HALF } else { f };
-            spectrum.function(|a| functions(a * h)[f])
-        })
+    /// S(t).
+    fn at(&self, t: f64) -> DMatrix<f64> {
+        match &self.spectrum {
+            Some(spectrum) => spectrum.function(|a| exp(a * t)),
+            None => exponential(&self.matrix, t),
+        }
     }
 
-    /// The same, from a Taylor series over a short time, doubled again and again.
-    fn by_doubling<const N: usize>(&self, h: f64) -> [DMatrix<f64>; N] {
-        let (one, count) =
-            (DMatrix::<f64>::identity(self.modes.len(), self.modes.len()), halvings(&(&self.matrix * h)));
-        // Powers of a banded or stiff matrix are full of numbers whose products would be subnormal.
-        let times = |a: &DMatrix<f64>, b: &DMatrix<f64>| {
-            if a.len() <= 64 { a * b } else { product(a, b).map(|x| if x.abs() < 1e-100 { 0.0 } else { x }) }
+    /// The five functions of [`Flow`].
+    fn functions(&self, h: f64) -> [DMatrix<f64>; 5] {
+        let Some(spectrum) = &self.spectrum else {
+            let (Exponential { whole, phi_1, phi_2 }, half) = Exponential::new(&self.matrix, h);
+            return [whole, half.clone(), phi_1, phi_2, half];
         };
-        let z = &self.matrix * (h / 2f64.powi(count));
-        let mut phi_2 =
-            (3..=11).rev().fold(one.clone(), |tail, j| &one + times(&z, &tail) / f64::from(j)) / 2.0;
-        let mut phi_1 = &one + times(&z, &phi_2);
-        let (mut whole, mut half) = (&one + times(&z, &phi_1), one.clone());
-        for _ in 0..count {
-            if N > 2 {
-                let lifted = &whole + &one;
-                phi_2 = (times(&lifted, &phi_2) + &phi_1) / 4.0;
-                phi_1 = times(&lifted, &phi_1) / 2.0;
-            }
-            (whole, half) = (times(&whole, &whole), whole);
+        let function = |index: usize| spectrum.function(|a| functions(a * h)[index]);
+        let [whole, half, phi_1, phi_2] = std::array::from_fn(function);
+        let filter = if self.is_symmetric { function(4) } else { half.clone() };
+        [whole, half, phi_1, phi_2, filter]
+    }
+
+    /// Its eigenvalues. If they cannot be found, it counts as an oscillation as fast as its norm.
+    fn eigenvalues(&self) -> Vec<Complex<f64>> {
+        match &self.spectrum {
+            Some(spectrum) => spectrum.values().to_vec(),
+            None => match self.matrix.clone().try_schur(1e-12, 1000 * self.modes.len()) {
+                Some(schur) => schur.complex_eigenvalues().as_slice().to_vec(),
+                None => vec![Complex::new(0.0, self.matrix.norm())],
+            },
         }
-        let mut all = [whole, half.clone(), phi_1, phi_2, half].into_iter();
-        std::array::from_fn(|_| all.next().expect("a flow has five functions"))
     }
 }
 
@@ -159,7 +162,11 @@ impl Semigroup {
                 _ => groups.push(Group::new(modes, matrix)),
             }
         }
-        Ok(Self { generator: generator.clone(), lone, groups: groups.into(), known: Arc::default() })
+        Ok(Self { generator: generator.clone(), lone, groups: groups.into(), flows: Memo::default() })
+    }
+
+    pub(crate) fn generator(&self) -> &Operator {
+        &self.generator
     }
 
     /// Whether this is its generator.
@@ -167,69 +174,69 @@ impl Semigroup {
         self.generator.rows() == generator.rows() && self.generator.entries() == generator.entries()
     }
 
+    pub(crate) fn is_diagonal(&self) -> bool {
+        self.groups.is_empty()
+    }
+
+    pub(crate) fn is_symmetric(&self) -> bool {
+        self.groups.iter().all(|group| group.is_symmetric)
+    }
+
+    /// Each set of modes that A couples to no others, with its matrix on them.
+    pub(crate) fn blocks(&self) -> impl Iterator<Item = (Vec<usize>, DMatrix<f64>)> {
+        let lone = self.lone.iter().map(|&(mode, a)| (vec![mode], DMatrix::from_element(1, 1, a)));
+        lone.chain(self.groups.iter().map(|group| (group.modes.clone(), group.matrix.clone())))
+    }
+
+    fn eigenvalues(&self) -> impl Iterator<Item = Complex<f64>> {
+        self.lone.iter().map(|&(_, a)| a.into()).chain(self.groups.iter().flat_map(Group::eigenvalues))
+    }
+
+    /// The largest rate at which a mode decays, or 0.
+    pub(crate) fn fastest_decay(&self) -> f64 {
+        self.eigenvalues().map(|a| -a.re).fold(0.0, f64::max)
+    }
+
     /// S(t), for t ≥ 0.
     pub fn at(&self, t: f64) -> Result<Operator> {
-        self.functions(t).map(|[whole]| whole)
+        check_range("the time step", t, t >= 0.0, "at least 0")?;
+        let [whole] = self.flows.get(t, || self.operators(|a| [exp((a * t).into())], |group| [group.at(t)]));
+        Ok(whole)
     }
 
     /// The functions of hA, for h ≥ 0.
     pub fn flow(&self, h: f64) -> Result<Flow> {
-        let [whole, half, phi_1, phi_2, filter] = self.functions(h)?;
+        check_range("the time step", h, h >= 0.0, "at least 0")?;
+        let compute = || self.operators(|a| functions((a * h).into()), |group| group.functions(h));
+        let [whole, half, phi_1, phi_2, filter] = self.flows.get(h, compute);
         Ok(Flow { whole, half, phi_1, phi_2, filter })
     }
 
-    /// The first `N` of the functions of [`Flow`].
-    fn functions<const N: usize>(&self, h: f64) -> Result<[Operator; N]> {
-        check_range("the time step", h, h >= 0.0, "at least 0")?;
-        let (key, known) =
-            (|f| (h.to_bits(), f), || self.known.lock().unwrap_or_else(PoisonError::into_inner));
-        let found: Vec<_> = known().range(key(0)..key(N)).map(|(_, operator)| operator.clone()).collect();
-        Ok(found.try_into().unwrap_or_else(|_| {
-            let (new, mut known) = (self.computed::<N>(h), known());
-            if known.len() * new.iter().map(Operator::cost).fold(1000, usize::max) > REMEMBERED {
-                known.retain(|_, operator| operator.is_shared());
-            }
-            // One that is in use stands, so that graphs see its uses to be equal whatever threads do.
-            std::array::from_fn(|f| known.entry(key(f)).or_insert_with(|| new[f].clone()).clone())
-        }))
-    }
-
-    fn computed<const N: usize>(&self, h: f64) -> [Operator; N] {
-        let lone: Vec<_> = self.lone.iter().map(|&(mode, a)| (mode, functions((a * h).into()))).collect();
-        let groups: Vec<_> =
-            self.groups.iter().map(|group| (&group.modes, group.functions::<N>(h))).collect();
-        let (n, coupled) =
-            (self.generator.rows(), self.groups.iter().map(|group| group.matrix.len()).sum::<usize>());
+    /// Functions of A, from their values on each lone mode and on each group.
+    fn operators<const N: usize>(
+        &self,
+        of_lone: impl Fn(f64) -> [Complex<f64>; N],
+        of_group: impl Fn(&Group) -> [DMatrix<f64>; N],
+    ) -> [Operator; N] {
+        let lone: Vec<_> = self.lone.iter().map(|&(mode, a)| (mode, of_lone(a))).collect();
+        let groups: Vec<_> = self.groups.iter().map(|group| (&group.modes, of_group(group))).collect();
         std::array::from_fn(|f| {
             let blocks = groups.iter().flat_map(|(modes, matrices)| {
                 let columns = modes.iter().zip(matrices[f].as_slice().chunks(modes.len()));
                 columns.flat_map(|(&j, column)| modes.iter().zip(column).map(move |(&i, &a)| (i, j, a)))
             });
             let entries = lone.iter().map(|(mode, values)| (*mode, *mode, values[f].re)).chain(blocks);
-            if n > 8 && coupled > n * n / 8 {
-                let mut matrix = DMatrix::zeros(n, n);
-                entries.for_each(|(i, j, a)| matrix[(i, j)] = a);
-                Operator::dense(&matrix)
-            } else {
-                Operator::sparse(n, n, entries).expect("the entries are of the generator's modes")
-            }
+            assembled(self.generator.rows(), self.generator.rows(), entries.collect())
         })
     }
 
     /// ∫ S(r) C S(r)* dr over (0, h): the covariance that noise of covariance C builds up.
     pub fn covariance(&self, generator: &Operator, c: &DMatrix<f64>, h: f64) -> Result<DMatrix<f64>> {
-        let a = generator.to_matrix();
-        let count = halvings(&(&a * h));
-        let mut span = h / 2f64.powi(count);
-        let lyapunov = |m: &DMatrix<f64>| product(&a, m) + product(m, &a.transpose());
-        let mut total =
-            (2..=12).rev().fold(c.clone(), |tail, j| c + lyapunov(&tail) * (span / f64::from(j))) * span;
-        for _ in 0..count {
-            let s = self.at(span)?.to_matrix();
-            total += product(&product(&s, &total), &s.transpose());
-            span *= 2.0;
+        check_range("the time step", h, h >= 0.0, "at least 0")?;
+        for size in [generator.rows(), generator.columns(), c.nrows(), c.ncols()] {
+            check_size("a side of the generator or the covariance", size, self.generator.rows())?;
         }
-        Ok(total)
+        Ok(Buildup::new(&generator.to_matrix(), c, h).covariance)
     }
 
     /// The largest step at which I + hA amplifies no mode much more than S(h) does: a damped mode
@@ -242,14 +249,7 @@ impl Semigroup {
                 (2.0 * (-re).max(0.0) + 0.02 * im.abs()) / (re * re + im * im)
             }
         };
-        let coupled = self.groups.iter().flat_map(|group| match &group.spectrum {
-            Some(spectrum) => spectrum.values().iter().map(|a| limit(a.re, a.im)).collect(),
-            None => match group.matrix.clone().try_schur(1e-12, 1000 * group.modes.len()) {
-                Some(schur) => schur.complex_eigenvalues().iter().map(|a| limit(a.re, a.im)).collect(),
-                None => vec![limit(0.0, group.matrix.norm())],
-            },
-        });
         // A zero eigenvalue gives NaN, which `min` passes over.
-        self.lone.iter().map(|&(_, a)| limit(a, 0.0)).chain(coupled).fold(f64::INFINITY, f64::min)
+        self.eigenvalues().map(|a| limit(a.re, a.im)).fold(f64::INFINITY, f64::min)
     }
 }

@@ -1,9 +1,10 @@
 //! Moves the linear part of an affine drift into the generator, where a step treats it exactly.
 
-use hilbert::{Block, Entry, LANES, Operator, Row, block};
+use hilbert::{Block, Entry, LANES, Operator, Row};
 use hilbert_expr::{Expr, Function};
 
 use crate::error::Result;
+use crate::linear::entries;
 use crate::stream::Stream;
 
 /// The share of a drift's size by which its parts may differ from it, for rounding.
@@ -47,28 +48,4 @@ impl Affine {
         let states: Block<f64> = Stream::new(0, 0, 0, 0).normals(n);
         Ok(margin.run([&times, &states], &mut Vec::new())[0][0].0.iter().all(|&margin| margin >= 0.0))
     }
-}
-
-/// The entries of a linear map that are not 0.
-pub(crate) fn entries(map: &Function<1>) -> Vec<Entry> {
-    let ([input], [output], program) = (&map.inputs, &map.outputs, map.compile());
-    let columns = input.width();
-    if output.is_pointwise_in(input) && output.width() == columns {
-        let [diagonal] = program.at([&vec![1.0; columns]]);
-        return diagonal
-            .into_iter()
-            .enumerate()
-            .map(|(k, a)| (k, k, a))
-            .filter(|entry| entry.2 != 0.0)
-            .collect();
-    }
-    let (mut entries, mut scratch) = (Vec::new(), Block::<f64>::new());
-    for first in (0..columns).step_by(LANES) {
-        for (i, row) in
-            program.run([&block::unit_vectors(columns, first)], &mut scratch)[0].iter().enumerate()
-        {
-            entries.extend((first..columns).zip(row.0).filter(|&(_, a)| a != 0.0).map(|(j, a)| (i, j, a)));
-        }
-    }
-    entries
 }

@@ -1,13 +1,13 @@
 //! One step of an SPDE, by each scheme.
 
-use hilbert::nalgebra::DMatrix;
-use hilbert::{Block, Covariance, Real, Row, check_dense};
+use hilbert::{Block, Real, Row};
 use hilbert_expr::{Expr, Function, Program};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, check_range, check_size};
 use crate::jumps::Arrivals;
 use crate::model::Model;
+use crate::transport::Transport;
 
 /// A way to take one step.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,8 +28,8 @@ pub enum Scheme {
 impl Model {
     /// The graph of (t, x, normals) ↦ the state at t + h.
     ///
-    /// `normals` are independent and standard. Except in the exact step, the first
-    /// [`noise_modes`](Self::noise_modes) of them are Δβ_k / √h.
+    /// `normals` are independent and standard, and their number may depend on `h`. The first
+    /// [`noise_modes`](Self::noise_modes) of them are Δβ_k / √h, and those of the jumps come last.
     pub fn step(&self, scheme: Scheme, h: f64) -> Result<Function<3>> {
         check_range("the time step", h, h > 0.0, "positive")?;
         match scheme {
@@ -68,28 +68,13 @@ impl Model {
         {
             return Err(Error::NotLinear);
         }
-        if self.generator.as_diagonal().is_some()
-            && noise.is_pointwise_in(&self.diffusion.inputs[2])
-            && m == n
-        {
-            return self.second_order_step(h);
-        }
-        check_dense(n, 16 * n)?;
-        let program = self.diffusion.compile();
-        let columns = (0..m).flat_map(|k| {
-            program.at([&[0.0], &vec![0.0; n], &(0..m).map(|j| f64::from(j == k)).collect::<Vec<_>>()])[0]
-                .clone()
-        });
-        let b = DMatrix::from_iterator(n, m, columns);
-        let root = Covariance::from_matrix(&self.semigroup.covariance(
-            &self.generator,
-            &(&b * b.transpose()),
-            h,
-        )?)?
-        .root();
-        let flow = self.semigroup.flow(h)?;
-        Ok(Function::new([1, n, n], |[_, x, normals]| {
-            [x.apply(&flow.whole) + (h * drift).apply(&flow.phi_1) + normals.apply(&root)]
+        let (flow, transport) =
+            (self.semigroup.flow(h)?, Transport::exact(&self.semigroup, &self.diffusion)?);
+        let carrier = transport.over(&self.semigroup, &flow, h, m)?;
+        Ok(Function::new([1, n, m + carrier.normals()], |[t, x, normals]| {
+            let plain = |xi: &Expr| h.sqrt() * &self.diffusion.call([t, x, xi])[0];
+            let noise = carrier.carry(&plain(&normals.select(0..m)), t, plain, (normals, m));
+            [x.apply(&flow.whole) + (h * drift).apply(&flow.phi_1) + noise]
         }))
     }
 }

@@ -72,7 +72,7 @@ fn the_exact_step_of_a_wave_has_the_known_variance() {
         )
     };
     assert!(agrees(run(Scheme::Exact, 1), truth) && agrees(run(Scheme::SecondOrder, 10), truth));
-    assert!(!agrees(run(Scheme::SecondOrder, 1), truth));
+    assert!(agrees(run(Scheme::SecondOrder, 1), truth) && !agrees(run(Scheme::MildEuler, 1), truth));
 }
 
 #[test]
@@ -165,5 +165,113 @@ proptest! {
         prop_assert!((at(t) - z.exp()).amax() < 1e-8);
         prop_assert!((&z * flow.phi_1.to_matrix() + at(0.0) - at(t)).amax() < 1e-8);
         prop_assert!((&z * flow.phi_2.to_matrix() + at(0.0) - flow.phi_1.to_matrix()).amax() < 1e-7);
+    }
+}
+
+/// Paths from a point to time 1, without noise, in the Euclidean basis.
+fn solved(drift: impl FnOnce(&Term, &Term) -> Term, start: &[f64], steps: usize) -> Result<Vec<f64>> {
+    let spde = Spde::new(&Basis::euclidean(start.len())?).diffusion(|_, _| 0.0).drift(drift);
+    Simulation::new(&spde, &Gaussian::at(start), 1.0).steps(steps).paths()?.ends(1)
+}
+
+#[test]
+fn a_blow_up_is_an_error() {
+    let field = Spde::heat(&Basis::cosine(4).unwrap(), 0.1).drift(|_, x| x.powi(3));
+    let field = Simulation::new(&field, &Gaussian::at(&[2.0, 0.5, 0.0, 0.0]), 1.0).paths().unwrap().ends(1);
+    for result in [solved(|_, x| x.powi(3), &[1.0], 100), solved(|_, x| x * x.sum(), &[1.0; 2], 100), field] {
+        let error = result.unwrap_err();
+        assert!(
+            matches!(error, Error::NotFinite { time } if time < 0.6)
+                && error.to_string().contains("blows up")
+        );
+    }
+}
+
+#[test]
+fn taming_leaves_ordinary_drifts_alone() {
+    let near = |ends: Result<Vec<f64>>, truth: f64, tolerance: f64| {
+        let end = ends.unwrap()[0];
+        assert!((end - truth).abs() < tolerance, "{end} for {truth}");
+    };
+    for start in [0.0, -0.3] {
+        let truth = 2.0 * (f64::tan((start + 1.0) / 2.0) * 1f64.exp()).atan() - 1.0;
+        near(solved(|_, x| (x + 1.0).sin(), &[start], 100), truth, 5e-5);
+    }
+    near(solved(|_, x| -(x - 1000.0).powi(3), &[1001.0], 100), 1000.0 + 3f64.powf(-0.5), 1e-3);
+    // A stiff coordinate settles, and does not hold back a slow one.
+    let rates = Term::list(&[1.0, 1e4]);
+    let ends = solved(|_, x| rates * (x - x.powi(3)), &[0.5, 30.0], 100);
+    assert!((ends.as_ref().unwrap()[1] - 1.0).abs() < 1e-4);
+    near(ends, (1.0 + 3.0 * (-2f64).exp()).powf(-0.5), 5e-5);
+    near(solved(|_, x| 1e4 - x.powi(3), &[0.0], 30), 1e4f64.cbrt(), 1e-3);
+    // x″ = −50x³ keeps its energy, although x and x′ differ in scale.
+    let (position, velocity) = (Term::list(&[1.0, 0.0]), Term::list(&[0.0, 1.0]));
+    let ends =
+        solved(|_, x| position * x.element(2.0) - 50.0 * velocity * x.element(1.0).powi(3), &[1.0, 0.0], 200);
+    near(ends.map(|x| vec![x[0].powi(4) + x[1] * x[1] / 25.0]), 1.0, 5e-3);
+}
+
+#[test]
+fn a_drift_that_steps_at_zero_has_laplaces_law() {
+    let spde = Spde::new(&Basis::euclidean(1).unwrap()).drift(|_, x| 2.0 - 4.0 * x.step());
+    for scheme in [Scheme::SecondOrder, Scheme::MildEuler, Scheme::StrongEuler] {
+        let simulation = Simulation::new(&spde, &Gaussian::at(&[0.0]), 4.0).steps(2000).scheme(scheme);
+        let size = mean(simulation, 10_000, |x| x[0].abs());
+        assert!(agrees(size, 0.25) && !agrees(size, 0.27), "{scheme:?} {size:?}");
+    }
+}
+
+#[test]
+fn a_steep_diffusion_has_its_law() {
+    // With volatility 1 below 0 and 2 above, X is a martingale of variance 2t.
+    let steep = |x: &Term| 1.5 + 0.5 * (1000.0 * x).tanh();
+    for modes in [1, 2, 12] {
+        let spde = Spde::new(&Basis::euclidean(modes).unwrap()).diffusion(|_, x| steep(&x.element(1.0)));
+        let simulation = Simulation::new(&spde, &Gaussian::at(&vec![0.0; modes]), 1.0);
+        let variance = mean(simulation.clone(), 20_000, |x| x[0] * x[0]);
+        assert!(agrees(mean(simulation, 20_000, |x| x[0]), 0.0), "{modes}");
+        assert!(agrees(variance, 2.0) && !agrees(variance, 2.25), "{modes} {variance:?}");
+    }
+}
+
+#[test]
+fn a_nonlinear_diffusion_is_of_second_order() {
+    // With dX = √(1 + |X|²) dW in d dimensions, 1 + E|X|² grows like exp(d t).
+    for (modes, steps, paths) in [(1, 4, 400_000), (3, 8, 400_000), (12, 8, 50_000)] {
+        let spde =
+            Spde::new(&Basis::euclidean(modes).unwrap()).diffusion(|_, x| (1.0 + x.norm_squared()).sqrt());
+        let simulation =
+            Simulation::new(&spde, &Gaussian::at(&vec![0.0; modes]), 0.5 / modes as f64).steps(steps);
+        let run = |scheme| mean(simulation.clone().scheme(scheme), paths, square);
+        assert!(agrees(run(Scheme::SecondOrder), 0.5f64.exp_m1()), "{modes} {:?}", run(Scheme::SecondOrder));
+        assert!(!agrees(run(Scheme::MildEuler), 0.5f64.exp_m1()));
+    }
+}
+
+#[test]
+fn a_root_diffusion_keeps_its_moments_at_the_boundary() {
+    let spde = Spde::new(&Basis::euclidean(1).unwrap()).diffusion(|_, x| x.max(0.0).sqrt());
+    let run = |f: fn(&[f64]) -> f64| mean(Simulation::new(&spde, &Gaussian::at(&[0.5]), 1.0), 50_000, f);
+    assert!(agrees(run(|x| x[0]), 0.5) && agrees(run(square), 0.75) && !agrees(run(square), 0.85));
+}
+
+#[test]
+fn a_stiff_mode_reads_its_diffusion_where_it_settles() {
+    let spde =
+        Spde::new(&Basis::euclidean(1).unwrap()).drift(|_, x| 1e3 * (2.0 - x)).diffusion(|_, x| x.clone());
+    let variance =
+        mean(Simulation::new(&spde, &Gaussian::at(&[0.0]), 1.0).steps(10), 50_000, |x| (x[0] - 2.0).powi(2));
+    assert!(agrees(variance, 4.0 / 1999.0) && !agrees(variance, 4.0 / 1900.0), "{variance:?}");
+}
+
+#[test]
+fn euler_steps_compensate_jumps_exactly() {
+    let spde = Spde::new(&Basis::euclidean(1).unwrap())
+        .diffusion(|_, _| 0.0)
+        .jumps(2.0, |_, x, mark| x * mark.step());
+    for scheme in [Scheme::MildEuler, Scheme::StrongEuler] {
+        let simulation = Simulation::new(&spde, &Gaussian::at(&[1.0]), 1.0).steps(2).scheme(scheme);
+        let level = mean(simulation, 50_000, |x| x[0]);
+        assert!(agrees(level, 1.0) && !agrees(level, 1.05), "{level:?}");
     }
 }

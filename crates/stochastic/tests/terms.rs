@@ -86,12 +86,12 @@ fn jumps_that_tie_the_mark_to_the_state_have_no_bias() {
     // The size is a step in the mark at 0.06, between two marks of the drift's own sum.
     let spde = quiet("0").jumps(1.0, |_, _, _| term("step(mark - 0.06 - 1e-6 * xk)"));
     let sum = spde.model(1.0).unwrap().jump_mean.unwrap().compile().at([&[0.0], &[0.0]])[0][0];
-    let (paths, start) = (100_000, Gaussian::at(&[10.0]));
+    let (paths, start) = (100_000, Gaussian::at(&[0.0]));
     let bound = 4.0 * (tail(0.06) / paths as f64).sqrt();
     assert!((sum - tail(0.06)).abs() > 2.0 * bound, "the plain sum must fail");
     for scheme in [Scheme::SecondOrder, Scheme::MildEuler] {
         let ends = Simulation::new(&spde, &start, 1.0).steps(2).scheme(scheme).paths().unwrap().ends(paths);
-        assert!((ends.unwrap().iter().sum::<f64>() / paths as f64 - 10.0).abs() < bound);
+        assert!((ends.unwrap().iter().sum::<f64>() / paths as f64).abs() < bound);
     }
 }
 
