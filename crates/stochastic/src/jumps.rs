@@ -9,6 +9,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, check_range};
 
+/// The most jumps that a stretch of time may expect. Each possible one is a copy of the size's graph.
+const MAX_MEAN: f64 = 200.0;
+
+/// Counts of jumps are left out once they are this rare, as a share of the chance of any jump.
+const NEGLECTED: f64 = 1e-6;
+
 /// Jumps that arrive at a constant rate. Their mean is taken out of the drift.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Jumps {
@@ -55,11 +61,11 @@ impl Arrivals {
         check_range(
             "the mean number of jumps in half a time step",
             mean,
-            mean <= 200.0,
+            mean <= MAX_MEAN,
             "at most 200; take more steps",
         )?;
         let (mut thresholds, mut mass, mut tail) = (Vec::new(), (-mean).exp(), -(-mean).exp_m1());
-        while tail > 1e-6 * mean.min(1.0) {
+        while tail > NEGLECTED * mean.min(1.0) {
             thresholds.push(upper_quantile(tail));
             mass *= mean / thresholds.len() as f64;
             tail -= mass;
@@ -81,7 +87,7 @@ impl Arrivals {
     }
 }
 
-/// The number that a standard normal exceeds with this probability.
-fn upper_quantile(probability: f64) -> f64 {
+/// The number that a standard normal exceeds with this probability, by bisection in (−20, 20).
+pub(crate) fn upper_quantile(probability: f64) -> f64 {
     (1..50).fold(0.0, |x, j| x + (20.0 / 2f64.powi(j)).copysign(libm::erfc(x / SQRT_2) / 2.0 - probability))
 }

@@ -24,6 +24,7 @@ mod doubling;
 mod error;
 mod gaussian;
 mod jumps;
+mod landing;
 mod linear;
 mod memo;
 mod milstein;

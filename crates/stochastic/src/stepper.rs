@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, check_range, check_size};
 use crate::jumps::Arrivals;
+use crate::landing;
 use crate::model::Model;
 use crate::transport::Transport;
 
@@ -79,28 +80,45 @@ impl Model {
     }
 }
 
+/// A step that reads the input `more` from further normals, if it reads it at all.
+fn drawing(step: Function<3>, more: &Expr) -> Function<3> {
+    if !step.outputs[0].depends_on(more) {
+        return step;
+    }
+    let Function { inputs: [t, x, normals], outputs } = step;
+    let (n, old, new) = (x.width(), normals.width(), normals.width() + more.width());
+    let step = Function { inputs: [t, x, normals, more.clone()], outputs };
+    Function::new([1, n, new], |[t, x, normals]| {
+        step.call([t, x, &normals.select(0..old), &normals.select(old..new)])
+    })
+}
+
 /// One step of a fixed length, compiled, for a loop of your own.
 #[derive(Clone, Debug)]
 pub struct Stepper(Program<3>);
 
 impl Stepper {
-    /// The step of length `h`.
+    /// The step of length `h`. It is [`Model::step`], but that with jumps it may draw more numbers:
+    /// for their times where modes are stiff, and for an unbiased mean where that is not exact.
     pub fn new(model: &Model, scheme: Scheme, h: f64) -> Result<Self> {
-        let Some(Function { inputs: [t, x, shift], outputs }) = model.shifted_drift.clone() else {
-            return Ok(Self(model.step(scheme, h)?.compile()));
+        let step = match model.shifted_drift.clone() {
+            None => model.step(scheme, h)?,
+            Some(Function { inputs: [t, x, _], outputs }) => {
+                let drift = Function { inputs: [t, x], outputs };
+                Model { rest: drift.clone(), drift, ..model.clone() }.step(scheme, h)?
+            }
         };
-        // One more normal moves the marks on which the drift sums the mean jump, which removes their bias.
-        let drift = Function { inputs: [t, x], outputs };
-        let shifted = Model { rest: drift.clone(), drift, ..model.clone() };
-        let Function { inputs: [t, x, normals], outputs } = shifted.step(scheme, h)?;
-        let (width, step) = (normals.width(), Function { inputs: [t, x, normals, shift], outputs });
-        let step = Function::new([1, model.dimension(), width + 1], |[t, x, normals]| {
-            step.call([t, x, &normals.select(0..width), &normals.select([width])])
-        });
-        Ok(Self(step.compile()))
+        let [t, _, normals] = &step.inputs;
+        let jumps = if scheme == Scheme::SecondOrder { model.jumps_in(h, normals)? } else { Vec::new() };
+        let (clocks, mut step) = (Expr::input(jumps.len()), step.clone());
+        if !jumps.is_empty() {
+            step.outputs = [&step.outputs[0] + landing::correction(model, h, t, &jumps, &clocks)?];
+        }
+        let shift = model.shifted_drift.as_ref().map(|drift| &drift.inputs[2]);
+        Ok(Self(shift.into_iter().chain([&clocks]).fold(step, drawing).compile()))
     }
 
-    /// The standard normal numbers that one sample needs. [`Model::step`] says what they mean.
+    /// The standard normal numbers that one sample needs. [`Model::step`] says what the first ones mean.
     pub fn normals(&self) -> usize {
         self.0.input_widths()[2]
     }

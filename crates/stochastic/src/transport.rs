@@ -17,7 +17,7 @@ const RESIDUAL_TOLERANCE: f64 = 1e-4;
 const DENSE_MODES: usize = 512;
 
 /// While no variance decays by more than e^−½ over a step, noise at its middle is right to 1%.
-const MILD: f64 = 0.5;
+pub(crate) const MILD: f64 = 0.5;
 
 /// Noise at several times gives each decaying mode its variance to this share.
 const RULE_TOLERANCE: f64 = 1e-3;
@@ -186,7 +186,7 @@ fn diagonal_of(map: &Function<1>) -> Option<Vec<f64>> {
 
 /// The fewest points r in (0, 1) and weights that integrate exp(−μr) for every μ up to `stiffness`.
 /// They are Gauss's, in the logarithm of 1 + stiffness × r.
-fn rule(stiffness: f64) -> Vec<(f64, f64)> {
+pub(crate) fn rule(stiffness: f64) -> Vec<(f64, f64)> {
     let with_points = |count: usize| -> Vec<_> {
         let grid = Grid::gauss(&[0.0, stiffness.ln_1p()], |_| count);
         let total = grid.integrate(f64::exp);

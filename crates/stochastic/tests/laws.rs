@@ -275,3 +275,20 @@ fn euler_steps_compensate_jumps_exactly() {
         assert!(agrees(level, 1.0) && !agrees(level, 1.05), "{level:?}");
     }
 }
+
+#[test]
+fn jumps_have_their_law_in_stiff_modes() {
+    // Under the decay rate λ, the n-th cumulant of jumps of size 1 is rate × (1 − exp(−nλt)) / nλ.
+    let (rate, decays) = (3.0, [0.5, 8.0, 200.0]);
+    let generator = Generator::Matrix(Operator::diagonal(&decays.map(|decay| -decay)));
+    let spde = Spde::new(&Basis::euclidean(3).unwrap()).generator(generator).diffusion(|_, _| 0.0);
+    let simulation =
+        Simulation::new(&spde.jumps(rate, |_, _, _| 1.0), &Gaussian::at(&[0.0; 3]), 1.0).steps(4);
+    for (k, decay) in decays.into_iter().enumerate() {
+        let moment = |scheme, n: i32| mean(simulation.clone().scheme(scheme), 50_000, |x| x[k].powi(n));
+        let cumulant = |n: i32| -rate * (-f64::from(n) * decay).exp_m1() / (f64::from(n) * decay);
+        assert!(agrees(moment(Scheme::SecondOrder, 1), 0.0));
+        assert!([2, 3].into_iter().all(|n| agrees(moment(Scheme::SecondOrder, n), cumulant(n))), "{decay}");
+        assert!(!agrees(moment(Scheme::MildEuler, 2), cumulant(2)));
+    }
+}
