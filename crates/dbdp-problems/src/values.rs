@@ -1,11 +1,10 @@
 //! Numbers, states, matrices and covariances, in each of the ways that a file can give them.
 
-use std::cell::RefCell;
 use std::fmt::Display;
 
 use dbdp::hilbert::nalgebra::DMatrix;
-use dbdp::hilbert::{Basis, Covariance, LANES, Row, block};
-use dbdp::hilbert_expr::{Expr, Function, Program, Scope, Term, Variable, names_in};
+use dbdp::hilbert::{Basis, Covariance};
+use dbdp::hilbert_expr::{Expr, Scope, Term, Variable, names_in};
 
 use crate::document::{Item, Value};
 use crate::formulas::Formulas;
@@ -130,36 +129,14 @@ impl Values<'_> {
     }
 
     fn kernel(&self, item: &Item) -> Result<Covariance> {
-        let (term, r) = (self.formulas.term(item)?, Expr::input(1));
+        let term = self.formulas.term(item)?;
         if matches!(&item.value, Value::Text(text) if names_in(text).contains(&"r"))
             && !term.uses(&[Variable::R])
         {
             return Err("a kernel's second point is `r`, and [define] has that name too; rename it there")
                 .blame(item);
         }
-        let along_s = |points: &[f64]| self.scope().with(Variable::R, &r).values(&term, points);
-        along_s(&[0.0]).blame(item)?;
-        // The same first points come many times in a row, so their program is kept.
-        let last = RefCell::new(None::<(Vec<f64>, Program<1>)>);
-        let sampled = |points: &[f64], seconds: &[f64]| {
-            let mut last = last.borrow_mut();
-            if last.as_ref().is_none_or(|(known, _)| known != points) {
-                let compiled = |column| Function { inputs: [r.clone()], outputs: [column] }.compile();
-                *last = along_s(points).ok().map(|column| (points.to_vec(), compiled(column)));
-            }
-            // The term has a meaning at one point, and so at all of them.
-            let Some((_, program)) = last.as_ref() else { return DMatrix::zeros(0, 0) };
-            let (mut scratch, mut matrix) = (Vec::new(), DMatrix::zeros(points.len(), seconds.len()));
-            for (second, columns) in
-                seconds.chunks(LANES).zip(matrix.as_mut_slice().chunks_mut(LANES * points.len()))
-            {
-                let mut row = [Row::<f64>::ZERO];
-                block::pack(second, &mut row);
-                block::unpack(program.run([&row], &mut scratch)[0], columns);
-            }
-            matrix
-        };
-        Covariance::from_sampled_kernel(&self.basis, sampled).blame(item)
+        self.scope().covariance(&term).blame(item)
     }
 }
 

@@ -104,3 +104,21 @@ fn smooth_weights_add_few_points() {
         );
     }
 }
+
+#[test]
+fn a_kernel_is_resolved_wherever_it_is_narrow() {
+    let names = [("r".to_string(), Variable::R.into())].into();
+    // Each kernel, and its integral over the square.
+    let cases = [
+        ("min(s, r)", 1.0 / 3.0),
+        ("exp(-1000 * abs(s - r))", 0.001998),
+        ("1 + 1e8 * exp(-1e8 * ((s - 0.3)^2 + (r - 0.3)^2))", 1.0 + PI),
+        ("1 + 1e8 * step(5e-5 - abs(s - 0.3)) * step(5e-5 - abs(r - 0.3))", 2.0),
+        ("(s^0.3 + r^0.3 - abs(s - r)^0.3) / 2", 1.0 / 2.3),
+    ];
+    for (text, truth) in cases {
+        let q = Scope::new(&Basis::cosine(4).unwrap()).covariance(&parse(text, &names).unwrap()).unwrap();
+        let ours = q.operator().unwrap().to_matrix()[(0, 0)];
+        assert!((ours / truth - 1.0).abs() < 1e-6, "{text}: {ours} vs {truth}");
+    }
+}

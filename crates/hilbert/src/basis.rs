@@ -241,7 +241,7 @@ impl Basis {
         }
         let sample = |points: &[f64]| points.iter().map(|&s| f(s)).collect::<Vec<_>>();
         let (panels, tolerance) = (self.panels(), Tolerance { share: PROJECTION_TOLERANCE, floor: 0.0 });
-        let Ok(resolved) = panels.resolve(1, None, tolerance, |points| Ok::<_, Infallible>(sample(points)));
+        let Ok(resolved) = panels.resolve(1, &[], tolerance, |points| Ok::<_, Infallible>(sample(points)));
 
         // One Gauss rule has far fewer points to transform. It serves if the points that the modes
         // leave for `f` give the same integral.

@@ -92,6 +92,17 @@ impl Covariance {
         basis: &Basis,
         kernel: impl Fn(&[f64], &[f64]) -> DMatrix<f64>,
     ) -> Result<Self> {
+        Self::from_cut_kernel(basis, &[], kernel)
+    }
+
+    /// Like [`from_sampled_kernel`](Self::from_sampled_kernel), with both integrals cut at these points.
+    /// Cut around features that samples could miss: those off the diagonal s = r that are below about
+    /// a thousandth of the interval in width.
+    pub fn from_cut_kernel(
+        basis: &Basis,
+        cuts: &[f64],
+        kernel: impl Fn(&[f64], &[f64]) -> DMatrix<f64>,
+    ) -> Result<Self> {
         let (n, kernel) = (basis.modes(), SampledKernel { basis, matrix: &kernel });
         if basis.family() == Family::Euclidean {
             check_dense(n, n)?;
@@ -99,13 +110,14 @@ impl Covariance {
             return Self::from_matrix(&kernel.sample(&indices, &indices)?);
         }
         let estimate = kernel.by_product_rules()?;
-        if estimate.is_confirmed
+        if cuts.is_empty()
+            && estimate.is_confirmed
             && let Ok(covariance) = Self::from_matrix(&estimate.matrix)
         {
             return Ok(covariance);
         }
         let size = estimate.matrix.amax();
-        Self::from_matrix(&kernel.adaptively(if size.is_finite() { size } else { 0.0 })?)
+        Self::from_matrix(&kernel.adaptively(cuts, if size.is_finite() { size } else { 0.0 })?)
     }
 
     /// The dimension of V.

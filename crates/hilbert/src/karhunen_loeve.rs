@@ -75,7 +75,7 @@ impl SampledKernel<'_> {
 
     /// The sure way: for each r that the outer integral asks for, the inner one is cut at s = r
     /// and refined by itself. `size` is roughly the largest entry.
-    pub fn adaptively(&self, size: f64) -> Result<DMatrix<f64>> {
+    pub fn adaptively(&self, cuts: &[f64], size: f64) -> Result<DMatrix<f64>> {
         let checked = |Resolved { values, error }| {
             if error <= MAX_ERROR { Ok(values) } else { Err(Error::RoughKernel { error, limit: MAX_ERROR }) }
         };
@@ -88,14 +88,14 @@ impl SampledKernel<'_> {
                 let mut rows = Vec::new();
                 for &r in batch {
                     let row = |s: &[f64]| self.sample(&[r], s).map(|row| row.as_slice().to_vec());
-                    rows.extend(checked(panels.resolve(1, Some(r), inner, row)?)?);
+                    rows.extend(checked(panels.resolve(1, &[cuts, &[r]].concat(), inner, row)?)?);
                 }
                 coefficients.extend(analysis.of_each(&mut rows)?);
             }
             Ok(coefficients)
         };
         let outer = Tolerance { share: OUTER_TOLERANCE, floor: 0.0 };
-        analysis.across(&checked(panels.resolve(self.basis.modes(), None, outer, along_s)?)?)
+        analysis.across(&checked(panels.resolve(self.basis.modes(), cuts, outer, along_s)?)?)
     }
 }
 

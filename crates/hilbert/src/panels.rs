@@ -98,24 +98,18 @@ impl Panels {
         }
     }
 
-    /// Resolves a function that gives `width` numbers for each of some points, and may be rough at `cut`.
+    /// Resolves a function that gives `width` numbers for each of some points, and may be rough at `cuts`.
     ///
     /// A piece passes if the polynomial through its Gauss points predicts the function at both
-    /// its ends. So a jump, or a peak at the cut, is seen however close to an end it is.
+    /// its ends. So a jump, or a peak at a cut, is seen however close to an end it is.
     pub fn resolve<E>(
         &self,
         width: usize,
-        cut: Option<f64>,
+        cuts: &[f64],
         tolerance: Tolerance,
         mut f: impl FnMut(&[f64]) -> Result<Vec<f64>, E>,
     ) -> Result<Resolved, E> {
-        let mut level = Vec::new();
-        for piece in (0..self.ends.len() - 1).map(|panel| self.panel(panel)) {
-            match cut.filter(|&cut| piece.low < cut && cut < piece.high) {
-                Some(cut) => level.extend(piece.cut_at(cut)),
-                None => level.push(piece),
-            }
-        }
+        let mut level = self.pieces(cuts);
         let to_ends = [-1.0, 1.0].map(|end| self.interpolation(end));
         let mut values = vec![0.0; width * self.grid.points().len()];
         let (mut halvings, mut settled_mass, mut error) = (0, 0.0, 0.0);
@@ -142,6 +136,24 @@ impl Panels {
             values,
             error: if error > 0.0 { error / (settled_mass + tolerance.floor) } else { 0.0 },
         })
+    }
+
+    /// The panels, cut at these points too.
+    fn pieces(&self, cuts: &[f64]) -> Vec<Piece> {
+        let mut cuts = cuts.to_vec();
+        cuts.sort_by(f64::total_cmp);
+        let (mut cuts, mut pieces) = (cuts.into_iter().filter(|cut| !cut.is_nan()).peekable(), Vec::new());
+        for mut rest in (0..self.ends.len() - 1).map(|panel| self.panel(panel)) {
+            while let Some(cut) = cuts.next_if(|&cut| cut < rest.high) {
+                if cut > rest.low {
+                    let [before, after] = rest.cut_at(cut);
+                    pieces.push(before);
+                    rest = after;
+                }
+            }
+            pieces.push(rest);
+        }
+        pieces
     }
 
     fn panel(&self, panel: usize) -> Piece {

@@ -1,5 +1,6 @@
 //! Turns terms into graphs: the Galerkin projection of what the user wrote.
 
+mod covariance;
 mod galerkin;
 mod quadrature;
 mod weights;

@@ -51,7 +51,7 @@ impl Weights {
         }
     }
 
-    /// Those of a field as a whole, at one simple state.
+    /// Those of a field as a whole, at one simple state. A kernel is taken on its diagonal.
     pub fn of_whole(scope: &Scope, term: &Term, is_projected: bool) -> Result<Self> {
         let mut probe = Probe::new(scope, StandIn::State);
         let whole = probe.of(term)? * if is_projected { probe.mode(false) } else { 1.0.into() };
@@ -172,7 +172,7 @@ impl<'a> Probe<'a> {
             _ if term.0.kind != Kind::Field => Some(self.scope.scalar(term)?)
                 .filter(|value| value.as_constant().is_some())
                 .unwrap_or(arbitrary),
-            (Form::Variable(Variable::S), _) => self.s.clone(),
+            (Form::Variable(Variable::S | Variable::R), _) => self.s.clone(),
             (Form::Variable(field), _) => arbitrary * self.mode(*field == Variable::Dx),
             (Form::Unary(f), [a]) if is_kept => a.unary(*f),
             (Form::Binary(f), [a, b]) if is_kept => a.binary(*f, b),
