@@ -24,10 +24,13 @@ const LEAST_ROW: f64 = 1e-3;
 /// The largest error of an integral that is not refused.
 const MAX_ERROR: f64 = 1e-5;
 
-/// A kernel, as the matrix q(s_i, r_j) for two lists of points.
+/// Gives the matrix q(s_i, r_j) for two lists of points.
+type Sampler<'a> = dyn Fn(&[f64], &[f64]) -> DMatrix<f64> + 'a;
+
+/// A kernel that is known by its samples.
 pub(crate) struct SampledKernel<'a> {
     pub basis: &'a Basis,
-    pub matrix: &'a dyn Fn(&[f64], &[f64]) -> DMatrix<f64>,
+    pub matrix: &'a Sampler<'a>,
 }
 
 /// The matrix by product rules.
