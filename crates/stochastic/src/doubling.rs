@@ -45,7 +45,9 @@ fn times(a: &DMatrix<f64>, b: &DMatrix<f64>) -> DMatrix<f64> {
 
 /// The number of times to halve h so that the Taylor series are exact to rounding, and the time that is left.
 fn halvings(a: &DMatrix<f64>, h: f64) -> (i32, f64) {
-    let count = ((a.norm() * h).log2().ceil() as i32).clamp(-2, 200) + 3;
+    // Both bound the operator norm.
+    let norm = a.norm().min((a.abs().row_sum().max() * a.abs().column_sum().max()).sqrt());
+    let count = ((norm * h).log2().ceil() as i32).clamp(-2, 200) + 3;
     (count, h / 2f64.powi(count))
 }
 

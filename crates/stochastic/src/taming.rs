@@ -98,6 +98,7 @@ impl Taming {
             second.clone()
         };
         let share = self.share(x, &(predictor - x), &by_state);
-        undriven + &share * (first + &share * second)
+        // A and the noise are slowed with F, so that a balance between them stays where it is.
+        (1.0 - &share) * x + &share * (undriven + first + &share * second)
     }
 }

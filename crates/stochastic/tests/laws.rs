@@ -292,3 +292,14 @@ fn jumps_have_their_law_in_stiff_modes() {
         assert!(!agrees(moment(Scheme::MildEuler, 2), cumulant(2)));
     }
 }
+
+#[test]
+fn taming_keeps_the_balance_of_the_generator_and_the_drift() {
+    // x′ = −10x + 138 − 4x³ comes to rest at 3, where F alone is too stiff for these steps.
+    let spde =
+        Spde::new(&Basis::euclidean(1).unwrap()).generator(Generator::Matrix(Operator::diagonal(&[-10.0])));
+    let spde = spde.diffusion(|_, _| 0.0).drift(|_, x| 138.0 - 4.0 * x.powi(3));
+    let end =
+        Simulation::new(&spde, &Gaussian::at(&[0.0]), 2.0).steps(40).paths().unwrap().ends(1).unwrap()[0];
+    assert!((end - 3.0).abs() < 1e-4, "{end}");
+}
