@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use dbdp::hilbert_expr::closest;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::{Error, Hint, Result};
 
 /// A problem of the catalogue.
 #[derive(Clone, Copy, Debug)]
@@ -57,11 +56,7 @@ impl Entry {
     pub fn named(name: &str) -> Result<Self> {
         CATALOGUE.iter().find(|entry| entry.name == name).copied().ok_or_else(|| {
             let names: Vec<_> = CATALOGUE.iter().map(|entry| entry.name).collect();
-            let remedy = match closest(name, names.iter().copied()) {
-                Some(near) => format!("did you mean `{near}`?"),
-                None => format!("the catalogue has {}", names.join(", ")),
-            };
-            Error::Unknown { name: name.into(), remedy }
+            Error::Unknown { name: name.into(), hint: Hint::among(name, &names) }
         })
     }
 

@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use dbdp::hilbert_expr::closest;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::source::Place;
-use crate::{Result, Source};
+use crate::{Hint, Mistake, Result, Source};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Value {
@@ -38,7 +37,7 @@ pub(crate) struct Section {
 impl Item {
     fn new(key: Rc<str>, value: &Spanned<DeValue>, source: &Place) -> Result<Self> {
         let place = source.at(value.span());
-        let out_of_range = || place.error("this number is not finite, or is too large");
+        let out_of_range = || place.error(Mistake::Overflow);
         let value = match value.get_ref() {
             DeValue::String(text) => Value::Text(text.to_string()),
             DeValue::Integer(digits) => Value::Integer(
@@ -52,7 +51,7 @@ impl Item {
             ),
             DeValue::Table(table) => Value::Table(Section::new(table, place.clone())?),
             DeValue::Boolean(_) | DeValue::Datetime(_) => {
-                return Err(place.error("write a number, or a formula in quotes"));
+                return Err(place.error(Mistake::WrongType { expected: "a number, or a formula in quotes" }));
             }
         };
         Ok(Self { key, value, place })
@@ -67,26 +66,23 @@ impl Item {
     }
 
     /// The key and value of a table such as `{ kernel = "..." }`, if this is a table at all.
-    pub fn form(&self, keys: &[&str]) -> Result<Option<(&str, &Self)>> {
+    pub fn form(&self, keys: &'static [&'static str]) -> Result<Option<(&str, &Self)>> {
         let Value::Table(table) = &self.value else { return Ok(None) };
         table.allow(keys, |_| None)?;
         match table.entries.first_key_value() {
             Some((key, (_, item))) if table.entries.len() == 1 => Ok(Some((key, item))),
-            _ => Err(self.place.error(format!("give exactly one of {}", keys.join(", ")))),
+            _ => Err(self.place.error(Mistake::NotOneForm { keys })),
         }
     }
 
     /// The choice that this names.
-    pub fn one_of<T: Clone>(&self, choices: &[(&str, T)]) -> Result<T> {
+    pub fn one_of<T: Clone>(&self, choices: &[(&'static str, T)]) -> Result<T> {
         let word = if let Value::Text(word) = &self.value { word.trim() } else { "" };
         match choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(word)) {
             Some((_, choice)) => Ok(choice.clone()),
-            None => {
-                let names: Vec<_> = choices.iter().map(|(name, _)| format!("{name:?}")).collect();
-                Err(self
-                    .place
-                    .error(format!("this is not a known choice; write one of {}", names.join(", "))))
-            }
+            None => Err(self
+                .place
+                .error(Mistake::UnknownChoice { choices: choices.iter().map(|(name, _)| *name).collect() })),
         }
     }
 }
@@ -107,11 +103,11 @@ impl Section {
         let table = DeTable::parse(&start.source.text).map_err(|error| {
             let place = start.at(error.span().unwrap_or(0..0));
             let remedy = match start.source.text[place.span.start..].trim_start().chars().next() {
-                Some('“' | '”' | '‘' | '’') => "; use straight quotes",
-                _ if error.message().contains("duplicate") => "; keep one of the two",
-                _ => "; write key = 0.5 with a decimal point, or key = \"formula\" in quotes",
+                Some('“' | '”' | '‘' | '’') => "use straight quotes",
+                _ if error.message().contains("duplicate") => "keep one of the two",
+                _ => "write key = 0.5 with a decimal point, or key = \"formula\" in quotes",
             };
-            place.error(format!("this is not TOML: {}{remedy}", error.message()))
+            place.error(Mistake::NotToml { source: error, remedy })
         })?;
         Self::new(table.get_ref(), start.clone())
     }
@@ -123,7 +119,7 @@ impl Section {
         let source = |value: &str| Source::new("command line", format!("{key}={value}"));
         if value.is_empty() || !key.contains('.') {
             let place = Place { source: Rc::new(source(value)), span: 0..key.len() };
-            return Err(place.error("write the table, the key and a value, as in --set space.modes=64"));
+            return Err(place.error(Mistake::NotAnAssignment));
         }
         let change = Self::parse(source(value))
             .or_else(|_| Self::parse(source(&toml::Value::from(value).to_string())))?;
@@ -140,15 +136,13 @@ impl Section {
         self.entries.get(key).map(|(_, item)| item)
     }
 
-    /// Refuses any other key. `remedy` may know where an unknown key belongs.
-    pub fn allow(&self, keys: &[&str], remedy: impl Fn(&str) -> Option<String>) -> Result<()> {
+    /// Refuses any other key. `home` may know the table that an unknown key belongs in.
+    pub fn allow(&self, keys: &[&str], home: impl Fn(&str) -> Option<&'static str>) -> Result<()> {
         let Some((name, (place, _))) = self.entries.iter().find(|(name, _)| !keys.contains(&name.as_str()))
         else {
             return Ok(());
         };
-        let near = || closest(name, keys.iter().copied()).map(|near| format!("did you mean `{near}`?"));
-        let remedy =
-            remedy(name).or_else(near).unwrap_or_else(|| format!("the keys here are {}", keys.join(", ")));
-        Err(place.error(format!("unknown key `{}`; {remedy}", name.escape_debug())))
+        let hint = home(name).map_or_else(|| Hint::among(name, keys), Hint::Table);
+        Err(place.error(Mistake::UnknownKey { key: name.clone(), hint }))
     }
 }

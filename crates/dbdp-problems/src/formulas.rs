@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use dbdp::hilbert_expr::{self, Term, Variable, names_in, parse};
 
-use crate::Result;
 use crate::document::{Item, Section, Value};
+use crate::{Mistake, Result};
 
 /// The most names in `[define]`.
 pub const MAX_DEFINITIONS: usize = 1000;
@@ -22,13 +22,11 @@ impl Formulas {
     /// Reads `[define]`, whose entries may use each other in any order.
     pub fn new(define: &Section) -> Result<Self> {
         if define.entries.len() > MAX_DEFINITIONS {
-            return Err(define
-                .place
-                .error(format!("[define] has more than {MAX_DEFINITIONS} names; use sequences in k")));
+            return Err(define.place.error(Mistake::TooManyNames { most: MAX_DEFINITIONS }));
         }
         let mut waiting = BTreeMap::new();
         for (name, (place, item)) in &define.entries {
-            check_name(name).map_err(|message| place.error(message))?;
+            check_name(name).map_err(|mistake| place.error(mistake))?;
             let mut needs = if let Value::Text(text) = &item.value { names_in(text) } else { Vec::new() };
             needs.retain(|need| define.entries.contains_key(*need));
             waiting.insert(name.as_str(), (item, needs));
@@ -43,13 +41,10 @@ impl Formulas {
                 let item = *item;
                 match needs.pop() {
                     Some(need) if chain.contains(&need) => {
-                        let circle = chain
-                            .iter()
-                            .skip_while(|link| **link != need)
-                            .copied()
-                            .collect::<Vec<_>>()
-                            .join(" → ");
-                        return Err(item.place.error(format!("the definitions go in a circle: {circle} → {need}; write one of them without the others")));
+                        let circle = chain.iter().skip_while(|link| **link != need).chain([&need]);
+                        return Err(item
+                            .place
+                            .error(Mistake::Circle { names: circle.map(ToString::to_string).collect() }));
                     }
                     Some(need) => chain.extend(waiting.contains_key(need).then_some(need)),
                     None => {
@@ -79,15 +74,18 @@ impl Formulas {
 }
 
 fn literal(item: &Item) -> Result<f64> {
-    item.literal()
-        .ok_or_else(|| item.place.error("write a number, a formula in quotes, or a list of plain numbers"))
+    item.literal().ok_or_else(|| {
+        item.place.error(Mistake::WrongType {
+            expected: "a number, a formula in quotes, or a list of plain numbers",
+        })
+    })
 }
 
-fn check_name(name: &str) -> std::result::Result<(), String> {
+fn check_name(name: &str) -> std::result::Result<(), Mistake> {
     if names_in(name) != [name] {
-        Err("a formula cannot use this name; start with a letter, and use letters, digits and _".into())
+        Err(Mistake::NotAName)
     } else if name == "pi" || Variable::NAMED.iter().any(|variable| variable.name() == name) {
-        Err(format!("`{name}` is a built-in variable; choose another name"))
+        Err(Mistake::BuiltIn { name: name.into() })
     } else {
         Ok(())
     }

@@ -4,11 +4,11 @@ use dbdp::hilbert::{Basis, Covariance, Family, Operator};
 use dbdp::hilbert_expr::Variable;
 use dbdp::stochastic::{Gaussian, Generator, Spde};
 
-use crate::Result;
 use crate::document::{Item, Value};
 use crate::formulas::Formulas;
 use crate::layout::Layout;
 use crate::values::{Blame, Values};
+use crate::{Mistake, Result};
 
 const FAMILIES: [(&str, Family); 5] = [
     ("sine", Family::Sine),
@@ -22,7 +22,7 @@ pub(crate) fn basis(file: &Layout, formulas: &Formulas) -> Result<Basis> {
     let family = file.required("basis", "\"sine\"")?.one_of(&FAMILIES)?;
     let modes = file.required("modes", "32")?;
     if formulas.term(modes)?.uses(&[Variable::Modes]) {
-        return Err("the number of modes cannot depend on itself; write a number").blame(modes);
+        return Err(Mistake::ModesFromModes).blame(modes);
     }
     let values = |modes_so_far| {
         Ok(Values { formulas, basis: Basis::new(family, modes_so_far, 1.0).blame(modes)?, horizon: None })
@@ -55,10 +55,7 @@ fn generator(file: &Layout, values: &Values) -> Result<Generator> {
     let parameter = |key| {
         let item = file.required(key, "1.0")?;
         match values.number(item) {
-            Err(_) if values.term(item)?.uses(&[Variable::S]) => {
-                Err("this must be one number; where it varies with s, give the generator as a matrix")
-                    .blame(item)
-            }
+            Err(_) if values.term(item)?.uses(&[Variable::S]) => Err(Mistake::VariesWithS).blame(item),
             number => number,
         }
     };
@@ -76,7 +73,10 @@ fn generator(file: &Layout, values: &Values) -> Result<Generator> {
             (_, Some(matrix)) => Operator::dense(&matrix),
             (Some((_, diagonal)), None) => Operator::diagonal(&values.sequence(diagonal)?),
             (None, None) => {
-                return Err("write a name such as \"heat\", or a matrix as a list of rows").blame(item);
+                return Err(Mistake::WrongType {
+                    expected: "a name such as \"heat\", or a matrix as a list of rows",
+                })
+                .blame(item);
             }
         }),
     };

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::Result;
 use crate::document::{Item, Section, Value};
+use crate::{Mistake, Result};
 
 /// The tables that state the equation. The keys of `[define]` are the user's, and those of `[solver]` the solver's.
 const TABLES: [(&str, &[&str]); 5] = [
@@ -23,16 +23,13 @@ fn home_of(key: &str) -> Option<&'static str> {
 
 impl Layout {
     pub fn new(file: Section) -> Result<Self> {
-        let moved = |key: &str| home_of(key).map(|table| format!("it belongs in [{table}]"));
-        file.allow(&[&["define", "solver"][..], &TABLES.map(|(name, _)| name)].concat(), moved)?;
+        file.allow(&[&["define", "solver"][..], &TABLES.map(|(name, _)| name)].concat(), home_of)?;
         for (name, (place, item)) in &file.entries {
             let Value::Table(table) = &item.value else {
-                return Err(
-                    place.error(format!("`{name}` is a table; write [{name}] on a line, and its keys below"))
-                );
+                return Err(place.error(Mistake::NotATable { name: name.clone() }));
             };
             if let Some((_, keys)) = TABLES.iter().find(|(known, _)| known == name) {
-                table.allow(keys, moved)?;
+                table.allow(keys, home_of)?;
             }
         }
         Ok(Self(file))
@@ -55,21 +52,17 @@ impl Layout {
     }
 
     /// The value of a key that must be there, such as `example`.
-    pub fn required(&self, key: &str, example: &str) -> Result<&Item> {
+    pub fn required(&self, key: &'static str, example: &'static str) -> Result<&Item> {
         self.get(key).ok_or_else(|| {
             let table = home_of(key).unwrap_or_default();
-            self.table(table)
-                .place
-                .error(format!("[{table}] needs `{key}`; write, for example, {key} = {example}"))
+            self.table(table).place.error(Mistake::MissingKey { table, key, example })
         })
     }
 
-    /// Refuses keys that would have no effect without `what`.
-    pub fn unused(&self, keys: &[&str], what: &str) -> Result<()> {
+    /// Refuses keys that would have no effect without what each `needs`.
+    pub fn unused(&self, keys: &[&'static str], needs: &'static str) -> Result<()> {
         match keys.iter().find_map(|key| Some((key, self.get(key)?))) {
-            Some((key, item)) => Err(item
-                .place
-                .error(format!("`{key}` has no effect without {what}; add that, or remove `{key}`"))),
+            Some((key, item)) => Err(item.place.error(Mistake::UnusedKey { key, needs })),
             None => Ok(()),
         }
     }

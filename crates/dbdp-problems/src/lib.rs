@@ -28,7 +28,7 @@ mod values;
 pub use catalogue::{Answer, CATALOGUE, Entry};
 pub use convergence::{Cause, Convergence, Level, Limit, NoLimit, doubled_modes};
 pub use dbdp;
-pub use error::{Error, Result};
+pub use error::{Error, Hint, Mistake, Result, TableFault};
 pub use exact::{Exact, TrueErrors};
 pub use formulas::MAX_DEFINITIONS;
 pub use problem::Problem;

@@ -4,9 +4,9 @@ use dbdp::Dbdp;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use crate::Result;
 use crate::document::{Section, Value};
 use crate::values::{Blame, Values};
+use crate::{Mistake, Result};
 
 /// The most threads that can be asked for.
 pub const MAX_THREADS: u16 = 1024;
@@ -21,14 +21,12 @@ pub(crate) fn read(solver: &Section, values: &Values) -> Result<(Dbdp, Option<u1
             (Json::String(_), Value::Text(word)) => json!(word),
             _ => values.count(item).map(Json::from).or_else(|_| values.number(item).map(Json::from))?,
         };
-        settings = Dbdp::deserialize(&fields)
-            .map_err(|error| error.to_string().replace("usize", "a count"))
-            .blame(item)?;
+        settings = Dbdp::deserialize(&fields).blame(item)?;
         settings.check().blame(item)?;
     }
     let threads = solver.get("threads").map(|item| match values.count(item)? {
         count if (1..=MAX_THREADS.into()).contains(&count) => Ok(count as u16),
-        count => Err(format!("{count} is out of range; choose from 1 to {MAX_THREADS}")).blame(item),
+        count => Err(Mistake::OutOfRange { count, most: MAX_THREADS.into() }).blame(item),
     });
     Ok((settings, threads.transpose()?))
 }

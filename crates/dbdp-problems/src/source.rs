@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
-use crate::{Entry, Error, Result, input};
+use crate::{Entry, Error, Mistake, Result, input};
 
 /// The most bytes in a problem file.
 pub const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -72,11 +72,16 @@ impl Place {
         }
     }
 
-    pub fn error(&self, message: impl ToString) -> Error {
+    pub fn error(&self, mistake: impl Into<Mistake>) -> Error {
+        self.error_in(None, mistake.into())
+    }
+
+    /// The same, with the key of the value that is here.
+    pub fn error_in(&self, key: Option<&str>, mistake: Mistake) -> Error {
         let Source { name, text, .. } = &*self.source;
         let snippet =
             Snippet::source(text).path(name).annotation(AnnotationKind::Primary.span(self.span.clone()));
         let excerpt = Renderer::plain().render(&[Group::with_level(Level::ERROR).element(snippet)]);
-        Error::Mistake { message: message.to_string(), excerpt }
+        Error::Mistake { mistake: mistake.into(), key: key.map(String::from), excerpt }
     }
 }

@@ -1,14 +1,12 @@
 //! Numbers, states, matrices and covariances, in each of the ways that a file can give them.
 
-use std::fmt::Display;
-
 use dbdp::hilbert::nalgebra::DMatrix;
 use dbdp::hilbert::{Basis, Covariance};
 use dbdp::hilbert_expr::{Expr, Scope, Term, Variable, names_in};
 
 use crate::document::{Item, Value};
 use crate::formulas::Formulas;
-use crate::{Result, Table, measured};
+use crate::{Mistake, Result, Table, measured};
 
 /// Reads values that are fixed once the basis is.
 pub(crate) struct Values<'a> {
@@ -22,9 +20,9 @@ pub(crate) trait Blame<T> {
     fn blame(self, item: &Item) -> Result<T>;
 }
 
-impl<T, E: Display> Blame<T> for std::result::Result<T, E> {
+impl<T, E: Into<Mistake>> Blame<T> for std::result::Result<T, E> {
     fn blame(self, item: &Item) -> Result<T> {
-        self.map_err(|error| item.place.error(format!("in `{}`: {error}", item.key)))
+        self.map_err(|error| item.place.error_in(Some(&item.key), error.into()))
     }
 }
 
@@ -44,7 +42,7 @@ impl Values<'_> {
             Value::Integer(value) => u64::try_from(value).ok(),
             _ => (number as u64 as f64 == number).then_some(number as u64),
         }
-        .ok_or_else(|| format!("{number} is not a count; write a whole number, 0 or more"))
+        .ok_or(Mistake::NotACount { value: number })
         .blame(item)
     }
 
@@ -63,8 +61,7 @@ impl Values<'_> {
     fn padded(&self, mut values: Vec<f64>, item: &Item) -> Result<Vec<f64>> {
         let (found, modes) = (values.len(), self.basis.modes());
         if found > modes {
-            return Err(format!("there are {found} numbers for {modes} modes; give at most {modes}"))
-                .blame(item);
+            return Err(Mistake::LongList { found, modes }).blame(item);
         }
         values.resize(modes, 0.0);
         Ok(values)
@@ -80,9 +77,7 @@ impl Values<'_> {
             Some(("values", file)) => measured::project(&self.basis, &table(file, None)?).blame(file),
             Some((_, file)) => match table(file, None)? {
                 row if row.rows() == 1 => self.padded(row.values, file),
-                rows => {
-                    Err(format!("the file has {} rows; give one row or one column", rows.rows())).blame(file)
-                }
+                rows => Err(Mistake::SeveralRows { rows: rows.rows() }).blame(file),
             },
             None => constant(&self.scope().state(&self.term(item)?).blame(item)?, item),
         }
@@ -91,8 +86,7 @@ impl Values<'_> {
     /// The square matrix that a list of rows or `{ file = "..." }` gives, if this is either.
     pub fn matrix(&self, item: &Item) -> Result<Option<DMatrix<f64>>> {
         let n = self.basis.modes();
-        let wrong_size =
-            |item| Err(format!("a matrix needs {n} rows of {n} numbers, one for each mode")).blame(item);
+        let wrong_size = |item| Err(Mistake::MatrixShape { modes: n }).blame(item);
         let values = match &item.value {
             Value::Table(form) => match form.get("file") {
                 Some(file) => table(file, Some(n))?.values,
@@ -133,8 +127,7 @@ impl Values<'_> {
         if matches!(&item.value, Value::Text(text) if names_in(text).contains(&"r"))
             && !term.uses(&[Variable::R])
         {
-            return Err("a kernel's second point is `r`, and [define] has that name too; rename it there")
-                .blame(item);
+            return Err(Mistake::KernelPointDefined).blame(item);
         }
         self.scope().covariance(&term).blame(item)
     }
@@ -143,21 +136,18 @@ impl Values<'_> {
 /// The table in the file that `item` names, beside the file that names it.
 fn table(item: &Item, columns: Option<usize>) -> Result<Table> {
     let Value::Text(name) = &item.value else {
-        return Err("write the name of a file, in quotes").blame(item);
+        return Err(Mistake::WrongType { expected: "the name of a file, in quotes" }).blame(item);
     };
     Table::read(&item.place.source.folder.join(name), columns).blame(item)
 }
 
 fn constant(expr: &Expr, item: &Item) -> Result<Vec<f64>> {
-    finite(expr.as_constant().ok_or("fixed numbers are needed here, and this varies").blame(item)?, item)
+    finite(expr.as_constant().ok_or(Mistake::Varies).blame(item)?, item)
 }
 
 fn finite(values: &[f64], item: &Item) -> Result<Vec<f64>> {
     match values.iter().find(|value| !value.is_finite()) {
-        Some(value) => Err(format!(
-            "this gives {value}; look for a division by 0, or a log or root of a negative number"
-        ))
-        .blame(item),
+        Some(&value) => Err(Mistake::NotFinite { value }).blame(item),
         None => Ok(values.to_vec()),
     }
 }

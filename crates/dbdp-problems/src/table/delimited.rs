@@ -3,6 +3,10 @@
 use csv::{ReaderBuilder, StringRecord};
 
 use super::{Parsed, Table};
+use crate::TableFault;
+
+/// The most characters of a file that a message quotes.
+const QUOTED: usize = 40;
 
 pub(super) fn parse(text: &str, columns: Option<usize>) -> Parsed {
     let delimiter = delimiter(text, columns)?;
@@ -13,12 +17,12 @@ pub(super) fn parse(text: &str, columns: Option<usize>) -> Parsed {
         .from_reader(text.as_bytes());
     let (mut table, mut record) = (Table { columns: 0, values: Vec::new() }, StringRecord::new());
     let mut has_row_names = false;
-    while reader.read_record(&mut record).map_err(|error| error.to_string())? {
-        let at_line = |message: String| {
+    while reader.read_record(&mut record)? {
+        let line = || {
             // A record's position is that of the blank lines before it.
             let after = &text[record.position().map_or(0, |position| position.byte() as usize)..];
             let before = &text[..text.len() - after.trim_start_matches(['\r', '\n']).len()];
-            format!("line {}: {message}", before.matches('\n').count() + 1)
+            before.matches('\n').count() + 1
         };
         let cells = cells(&record, delimiter);
         if cells.first().is_none_or(|first| first.starts_with('#') && !is_spreadsheet_error(first)) {
@@ -26,9 +30,7 @@ pub(super) fn parse(text: &str, columns: Option<usize>) -> Parsed {
         }
         if table.values.is_empty() && is_header(&cells) {
             if is_shuffled(&cells) {
-                return Err(at_line(
-                    "the columns are read by position, and these are out of order; sort them".into(),
-                ));
+                return Err(TableFault::ShuffledColumns { line: line() });
             }
             // pandas and R leave the corner empty above the names of the rows.
             has_row_names = cells[0].is_empty();
@@ -37,26 +39,19 @@ pub(super) fn parse(text: &str, columns: Option<usize>) -> Parsed {
         let cells = &cells[usize::from(has_row_names)..];
         if table.values.is_empty() {
             if counts_up(cells) && text.contains('.') {
-                return Err(at_line(NUMBERED_COLUMNS.into()));
+                return Err(TableFault::NumberedColumns { line: line() });
             }
             table.columns = cells.len();
         }
         for cell in cells {
-            table.values.push(number(cell).ok_or_else(|| at_line(not_a_number(cell)))?);
+            table.values.push(number(cell).ok_or_else(|| not_a_number(line(), cell))?);
         }
         if cells.len() != table.columns {
-            return Err(at_line(format!(
-                "this row has {} numbers, and the first has {}",
-                cells.len(),
-                table.columns
-            )));
+            return Err(TableFault::Ragged { line: line(), found: cells.len(), first: table.columns });
         }
     }
     Ok(table)
 }
-
-const NUMBERED_COLUMNS: &str = "this may be a header that numbers the columns; if so, remove it \
-    (header=False in pandas), and if it is data, write its numbers with decimal points";
 
 fn data_lines(text: &str) -> impl DoubleEndedIterator<Item = &str> {
     let starts_like_a_number = |line: &&str| {
@@ -66,7 +61,7 @@ fn data_lines(text: &str) -> impl DoubleEndedIterator<Item = &str> {
 }
 
 /// The delimiter of the last line of numbers. Any but a bare comma leaves commas free to be decimal.
-fn delimiter(text: &str, columns: Option<usize>) -> Result<u8, String> {
+fn delimiter(text: &str, columns: Option<usize>) -> Result<u8, TableFault> {
     let line = data_lines(text).next_back().unwrap_or_default();
     let is_spaced = line.split(',').any(|cell| cell.trim().contains(' '));
     let found = [b';', b'\t', b'|'].into_iter().find(|&sign| line.contains(char::from(sign)));
@@ -79,9 +74,7 @@ fn delimiter(text: &str, columns: Option<usize>) -> Result<u8, String> {
         None if is_spaced => b' ',
         None if !could_be_one_column() => b',',
         None if columns.is_none() && data_lines(text).all(|line| line.contains(',')) && !line.is_empty() => {
-            return Err(format!(
-                "`{line}` may be two numbers, or one with a decimal comma; write decimal points"
-            ));
+            return Err(TableFault::AmbiguousComma { text: line.into() });
         }
         None => b';',
     };
@@ -91,10 +84,7 @@ fn delimiter(text: &str, columns: Option<usize>) -> Result<u8, String> {
     };
     match data_lines(text).find(has_inner_comma) {
         Some(line) if data_lines(text).any(|line| line.contains('.')) => {
-            let start: String = line.chars().take(40).collect();
-            Err(format!(
-                "numbers have both points and commas, as in `{start}`; use one decimal sign and no thousands separator"
-            ))
+            Err(TableFault::TwoDecimalSigns { text: line.chars().take(QUOTED).collect() })
         }
         _ => Ok(delimiter),
     }
@@ -144,12 +134,9 @@ fn number(cell: &str) -> Option<f64> {
     value.ok().filter(|value| value.is_finite())
 }
 
-fn not_a_number(cell: &str) -> String {
+fn not_a_number(line: usize, cell: &str) -> TableFault {
     match cell {
-        "" => "a cell is empty; give every number".into(),
-        _ => format!(
-            "{:?} is not a finite number; write one such as -1.5e-3",
-            cell.chars().take(40).collect::<String>()
-        ),
+        "" => TableFault::EmptyCell { line },
+        _ => TableFault::NotANumber { line, cell: cell.chars().take(QUOTED).collect() },
     }
 }

@@ -5,7 +5,7 @@ mod npy;
 
 use std::path::Path;
 
-use crate::{Error, Result, input};
+use crate::{Error, Result, TableFault, input};
 
 /// The most bytes in a file of numbers.
 pub const MAX_TABLE_BYTES: u64 = 2 << 30;
@@ -20,7 +20,7 @@ pub struct Table {
 }
 
 /// A table, or what is wrong with its file.
-type Parsed = std::result::Result<Table, String>;
+type Parsed = std::result::Result<Table, TableFault>;
 
 impl Table {
     /// Reads a `.npy` or CSV file, whose rows must have `columns` numbers if that is given.
@@ -29,28 +29,25 @@ impl Table {
     /// `columns` is 1.
     pub fn read(path: &Path, columns: Option<usize>) -> Result<Self> {
         let bytes = input::read(path, MAX_TABLE_BYTES)?;
-        Self::parse(&bytes, columns).map_err(|message| Error::Table { path: path.into(), message })
+        Self::parse(&bytes, columns).map_err(|fault| Error::Table { path: path.into(), fault })
     }
 
     fn parse(bytes: &[u8], columns: Option<usize>) -> Parsed {
         let mut table = match bytes {
             [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => npy::parse(bytes)?,
-            [b'P', b'K', 3, 4, ..] => {
-                return Err("this is an archive, such as .npz or .xlsx; save it as .npy or CSV".into());
-            }
+            [b'P', b'K', 3, 4, ..] => return Err(TableFault::Archive),
             _ => delimited::parse(&input::text(bytes), columns)?,
         };
         if table.values.is_empty() {
-            return Err("there are no rows of numbers".into());
+            return Err(TableFault::Empty);
         }
         let (rows, found) = (table.rows(), table.columns);
         if found == 1 && columns != Some(1) {
             table.columns = rows;
         }
         match columns {
-            Some(wanted) if wanted != table.columns => {
-                let remedy = if rows == wanted { "; transpose it" } else { "" };
-                Err(format!("the table is {rows} × {found}, and each row needs {wanted} numbers{remedy}"))
+            Some(needed) if needed != table.columns => {
+                Err(TableFault::Shape { rows, columns: found, needed })
             }
             _ => Ok(table),
         }

@@ -5,19 +5,18 @@ use std::io;
 use npyz::{DType, NpyFile, NpyHeader, Order, TypeChar};
 
 use super::{Parsed, Table};
+use crate::TableFault;
 
 pub(super) fn parse(mut bytes: &[u8]) -> Parsed {
-    let damaged =
-        |error: io::Error| format!("this .npy file is cut short or damaged ({error}); save it again");
-    let header = NpyHeader::from_reader(&mut bytes).map_err(damaged)?;
+    let header = NpyHeader::from_reader(&mut bytes)?;
     let (rows, columns) = match *header.shape() {
         [] => (1, 1),
         [rows] => (rows as usize, 1),
         [rows, columns] => (rows as usize, columns as usize),
-        ref shape => return Err(format!("the array has shape {shape:?}; reshape it to 1 or 2 axes")),
+        ref shape => return Err(TableFault::Axes { shape: shape.into() }),
     };
     if rows.saturating_mul(columns) > bytes.len() {
-        return Err(damaged(io::ErrorKind::UnexpectedEof.into()));
+        return Err(TableFault::Damaged(io::ErrorKind::UnexpectedEof.into()));
     }
     let (order, dtype) = (header.order(), header.dtype());
     let file = NpyFile::with_header(header, bytes);
@@ -34,17 +33,13 @@ pub(super) fn parse(mut bytes: &[u8]) -> Parsed {
         Some((TypeChar::Uint, 4)) => widened::<u32>(file, f64::from),
         Some((TypeChar::Uint, 2)) => widened::<u16>(file, f64::from),
         Some((TypeChar::Uint, 1)) => widened::<u8>(file, f64::from),
-        _ => return Err(format!("the array holds {}; convert it with .astype(float)", dtype.descr())),
-    }
-    .map_err(damaged)?;
+        _ => return Err(TableFault::Type { dtype: dtype.descr() }),
+    }?;
     if order == Order::Fortran {
         values = (0..values.len()).map(|i| values[i % columns * rows + i / columns]).collect();
     }
     match values.iter().position(|value| !value.is_finite()) {
-        Some(i) => {
-            let (row, column) = (i / columns, i % columns);
-            Err(format!("element [{row}, {column}] is {}; every number must be finite", values[i]))
-        }
+        Some(i) => Err(TableFault::NotFinite { row: i / columns, column: i % columns, value: values[i] }),
         None => Ok(Table { columns, values }),
     }
 }

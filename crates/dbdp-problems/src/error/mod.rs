@@ -1,7 +1,16 @@
+//! The crate's errors.
+
+mod mistake;
+mod table;
+
 use std::path::PathBuf;
+
+pub use mistake::{Hint, Mistake};
+pub use table::TableFault;
 
 /// What can be wrong with a problem file or a table of numbers.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum Error {
     /// A file cannot be read.
     #[error("cannot read {}: {source}", path.display())]
@@ -20,28 +29,30 @@ pub enum Error {
         limit: u64,
     },
     /// A file is not the table of numbers that is needed.
-    #[error("{}: {message}", path.display())]
+    #[error("{}: {fault}", path.display())]
     Table {
         /// The file.
         path: PathBuf,
         /// What is wrong, where, and what to write.
-        message: String,
+        fault: TableFault,
     },
     /// A problem file has a mistake.
-    #[error("{message}\n{excerpt}")]
+    #[error("{}{mistake}\n{excerpt}", key.iter().map(|key| format!("in `{key}`: ")).collect::<String>())]
     Mistake {
         /// What is wrong, and what to write.
-        message: String,
+        mistake: Box<Mistake>,
+        /// The key whose value is at fault, if the message does not name it.
+        key: Option<String>,
         /// The file's name and the line at fault, with the mistake underlined.
         excerpt: String,
     },
     /// A name is neither a file nor a problem of the catalogue.
-    #[error("`{name}` is neither a file nor a problem of the catalogue; {remedy}")]
+    #[error("`{name}` is neither a file nor a problem of the catalogue; {hint}")]
     Unknown {
         /// The name.
         name: String,
         /// A name that is near it, or all the names.
-        remedy: String,
+        hint: Hint,
     },
 }
 
