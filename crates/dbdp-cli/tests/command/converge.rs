@@ -56,6 +56,19 @@ fn a_start_a_forcing_and_jumps_beyond_the_modes_are_solved() {
 }
 
 #[test]
+fn a_short_pulse_beyond_the_modes_is_solved() {
+    let pulse = "100 * step(t - 0.5) * step(0.51 - t)";
+    for change in [
+        format!("dynamics.drift={pulse} * sin(40 * pi * s)"),
+        format!("equation.driver={pulse} * 1e4 * integral(x * sin(40 * pi * s))^2"),
+    ] {
+        let (shell, line) = with_changes(&[&change]);
+        let answer = shell.json(&line);
+        assert!(answer["levels"].as_array().unwrap().iter().any(|level| level["modes"] == 64), "{answer}");
+    }
+}
+
+#[test]
 fn a_weight_and_a_velocity_beyond_the_modes_are_solved() {
     // The 50th coefficient has variance 0.01 t / 50², and the cost is its integral over time.
     assert_limit(
@@ -78,7 +91,8 @@ fn a_target_that_only_a_control_can_use_is_solved() {
 
 #[test]
 fn what_is_too_far_to_solve_widens_the_bar() {
-    assert_eq!(assert_limit(&["start.state=0.1 * exp(-(k - 3000)^2)"], OF_NOISE + 0.010_366, 0.02), 16);
+    let bump: f64 = (-5..=5).map(|j| 0.01 * f64::from(-2 * j * j).exp()).sum();
+    assert_eq!(assert_limit(&["start.state=0.1 * exp(-(k - 3000)^2)"], OF_NOISE + bump, 2.5 * bump), 16);
 }
 
 #[test]

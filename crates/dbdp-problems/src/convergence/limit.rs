@@ -62,11 +62,6 @@ impl Limit {
         Self { value: finest.value, error: finest.error, order: None, finest: *finest }
     }
 
-    /// The same limit, with room for the later modes to move the finest level's value this far.
-    pub(super) fn covering(self, beyond: f64) -> Self {
-        Self { error: self.error.max(self.finest.error + beyond), ..self }
-    }
-
     /// How far a level's value may be from that of the infinite-dimensional equation.
     pub fn distance(&self, level: &Level) -> f64 {
         (level.value - self.finest.value).abs() + self.error

@@ -113,7 +113,7 @@ impl Convergence {
             // A level that was not asked for must not cost the answer if it fails.
             match finer.and_then(|problem| solve(&problem).ok()) {
                 Some(level) => levels.push(level),
-                None => break Ok(seen.covering(tail.beyond(modes(power)))),
+                None => break Ok(widened(seen, &tail)),
             }
             power += 1;
         };
@@ -155,4 +155,11 @@ fn needs_more(seen: &Limit, tail: &Tail, tolerance: f64) -> bool {
     let is_too_small = exceeds(unseen, seen.error) && unseen > LATITUDE * tail.beyond(MOST_SOLVED);
     let is_too_large = exceeds((seen.value - finest.value).abs(), unseen);
     (is_too_small || is_too_large) && doubled_modes(finest.modes, 1) <= MOST_SOLVED.min(tail.reach())
+}
+
+/// The limit with room for what the formulas put in the later modes. Only plain paths vouch for the
+/// part that the levels do not show, so that part gets their [`LATITUDE`].
+fn widened(seen: Limit, tail: &Tail) -> Limit {
+    let unshown = seen.finest.error + tail.beyond(seen.finest.modes) - seen.error;
+    Limit { error: seen.error + LATITUDE * unshown.max(0.0), ..seen }
 }

@@ -3,12 +3,15 @@
 //! The paths have no control, and their cost is ψ at z = 0. A control could also gain from a mode that
 //! these paths ignore, such as one that holds a target, so their adjoint gives a z for the new modes.
 
+use std::f64::consts::GOLDEN_RATIO;
+use std::ops::Range;
+
 use dbdp::hilbert::{Block, LANES, Operator, Row, block};
 use dbdp::hilbert_expr::{Expr, Function, Program};
-use dbdp::stochastic::{Scheme, Stream};
+use dbdp::stochastic::Stream;
 use dbdp::{Equation, Kolmogorov};
 
-/// The even steps. Only the size of a change is wanted, and a prime is in tune with few periodic terms.
+/// The even steps. Only the size of a change is wanted, so a few will do.
 const STEPS: usize = 13;
 
 /// The first step is cut at a quarter of its length this many times, because the high modes of the
@@ -21,10 +24,10 @@ pub(super) const PAIRS: usize = LANES / 2;
 
 /// One step, forward and back.
 struct Step {
-    /// (t, x, normals) ↦ the state at its end.
-    forward: Program<3>,
-    /// (t, x, normals, the gradient at its end, y) ↦ (the gradient at its start, the gain in it).
-    adjoint: Option<Program<5, 2>>,
+    /// (t, x, normals, v) ↦ the state at its end, where v says when in the step the formulas are read.
+    forward: Program<4>,
+    /// (t, x, normals, v, the gradient at its end, y) ↦ (the gradient at its start, the gain in it).
+    adjoint: Option<Program<6, 2>>,
 }
 
 /// What some paths are worth, in each lane.
@@ -80,16 +83,16 @@ impl Noise {
 impl Step {
     /// `is_new` is 1 on the coefficients of the new modes, and 0 on the others.
     fn new(equation: &Equation, h: f64, is_new: &Expr) -> dbdp::Result<Self> {
-        let step = equation.model.step(Scheme::default(), h)?;
-        let Function { inputs: [t, x, normals], outputs: [end] } = &step;
+        let step = equation.model.inset_step(h)?;
+        let Function { inputs: [t, x, normals, v], outputs: [end] } = &step;
         let (gradient, y) = (Expr::input(x.width()), Expr::input(1));
         let driver = |gradient: &Expr| {
             let z = end.pull_back(gradient, normals).select(0..equation.model.noise_modes()) / h.sqrt();
-            equation.driver.call([t, x, &y, &z, &0.0.into()])[0].clone()
+            equation.driver.call([&(t + h / 2.0 * (1.0 + v)), x, &y, &z, &0.0.into()])[0].clone()
         };
         let adjoint = reads_z(equation).then(|| {
             let gain = h * (driver(&gradient) - driver(&((1.0 - is_new) * &gradient)));
-            let inputs = [t, x, normals, &gradient, &y].map(Expr::clone);
+            let inputs = [t, x, normals, v, &gradient, &y].map(Expr::clone);
             Function { inputs, outputs: [end.pull_back(&gradient, x), gain] }.compile()
         });
         Ok(Self { forward: step.compile(), adjoint })
@@ -174,32 +177,39 @@ impl PlainPaths {
         (LANES * self.times.len()) as f64 * of_step as f64
     }
 
-    /// The trapezoid rule's weight of a node. The start has none, since a cost that is finite at all
-    /// later times may be infinite there.
-    fn weight(&self, i: usize) -> f64 {
-        let edge = |i: usize| match self.times.get(i + 1) {
+    /// The time that a node stands for, as in the trapezoid rule. The start stands for none, since a
+    /// cost that is finite at all later times may be infinite there.
+    fn cell(&self, i: usize) -> Range<f64> {
+        let end = |i: usize| match self.times.get(i + 1) {
             _ if i == 0 => 0.0,
-            next => self.times[i].midpoint(*next.unwrap_or(&self.times[i])),
+            Some(next) => self.times[i].midpoint(*next),
+            None => self.times[i],
         };
-        edge(i) - edge(i.saturating_sub(1))
+        end(i.saturating_sub(1))..end(i)
     }
 
     /// The block of paths with this index.
     pub fn block(&self, index: usize) -> Worth {
+        // Each pair reads the formulas at its own share of every step, so that together they meet a short pulse.
+        let offset = ((index + 1) as f64 * GOLDEN_RATIO).fract();
+        let share = Row::from_fn(|lane| ((lane % PAIRS) as f64 + offset) / PAIRS as f64);
+        let v = [Row::from_fn(|lane| 2.0 * share[lane] - 1.0)];
         let (mut scratch, time) = (Block::new(), |i: usize| [Row::splat(self.times[i])]);
         let (mut x, mut taken) = (block::repeated(&self.start), Vec::new());
         for i in 0..self.times.len() - 1 {
             let forward = &self.step(i).forward;
             let normals = self.noise.draw(forward.input_widths()[2], i, index);
-            let end = forward.run([&time(i), &x, &normals], &mut scratch)[0].to_vec();
+            let end = forward.run([&time(i), &x, &normals, &v], &mut scratch)[0].to_vec();
             taken.push((std::mem::replace(&mut x, end), normals));
         }
 
         let [cost, gradient] = self.terminal.run([&x], &mut scratch);
         let (mut worth, mut gradient) = (Worth { cost: cost[0], gain: Row::ZERO }, gradient.to_vec());
         loop {
-            let i = taken.len();
-            let inputs = [&time(i)[..], &x, &[worth.cost], &[Row::splat(self.weight(i))]];
+            let (i, cell) = (taken.len(), self.cell(taken.len()));
+            let weight = cell.end - cell.start;
+            let t = Row::from_fn(|lane| cell.start + share[lane] * weight);
+            let inputs = [&[t][..], &x, &[worth.cost], &[Row::splat(weight)]];
             let [cost, discount, slopes] = self.node.run(inputs, &mut scratch);
             worth = Worth { cost: cost[0], gain: Row::from_fn(|lane| discount[0][lane] * worth.gain[lane]) };
             for (row, slope) in gradient.iter_mut().zip(slopes) {
@@ -209,7 +219,7 @@ impl PlainPaths {
             let Some((before, normals)) = taken.pop() else { return worth };
             x = before;
             if let Some(adjoint) = &self.step(i - 1).adjoint {
-                let inputs = [&time(i - 1)[..], &x, &normals, &gradient, &[worth.cost]];
+                let inputs = [&time(i - 1)[..], &x, &normals, &v, &gradient, &[worth.cost]];
                 let [earlier, gain] = adjoint.run(inputs, &mut scratch);
                 worth.gain = Row::from_fn(|lane| worth.gain[lane] + gain[0][lane]);
                 gradient.copy_from_slice(earlier);

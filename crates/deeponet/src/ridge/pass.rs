@@ -64,7 +64,7 @@ impl Sketch {
             let row = if rank < LANES - 1 { rank + 1 } else { LANES / 2 + rank % (LANES / 2) };
             let flips = (rank as u32).wrapping_mul(SCRAMBLE).count_ones();
             direction[k] =
-                Row::from_fn(|i| if ((i & row).count_ones() + flips) % 2 == 0 { 1.0 } else { -1.0 });
+                Row::from_fn(|i| if ((i & row).count_ones() + flips).is_multiple_of(2) { 1.0 } else { -1.0 });
         }
         let leading = (0..derived)
             .chain(ranking[..count].iter().map(|k| derived + k))
