@@ -4,7 +4,7 @@ use std::env::var_os;
 use std::path::Path;
 use std::process::Command;
 
-const KERNELS: &str = "src/engine/cuda/kernels";
+const KERNELS: &str = "src/backend/cuda/kernels";
 
 fn main() {
     println!("cargo::rerun-if-changed={KERNELS}");

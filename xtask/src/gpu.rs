@@ -10,7 +10,7 @@ pub fn run(script: &Script) -> Result<()> {
     // One choice of packages means one build of candle, and its own folder spares the usual one.
     let build = "--release -p dbdp -p dbdp-problems -p dbdp-cli --features dbdp-cli/cuda";
     let folder = target().join("cuda");
-    for task in ["test --lib engine::", "build --bin dbdp --example warm_time"] {
+    for task in ["test --lib backend::", "build --bin dbdp --example warm_time"] {
         workspace::run(
             command("cargo").args(task.split(' ')).args(build.split(' ')).env("CARGO_TARGET_DIR", &folder),
         )?;

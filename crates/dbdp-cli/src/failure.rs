@@ -1,11 +1,8 @@
 //! The ways in which a command ends badly, and their exit statuses.
 
 use std::io;
-use std::process::ExitCode;
 
 use dbdp::store;
-
-use crate::console;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
@@ -34,17 +31,6 @@ impl Failure {
             io::ErrorKind::BrokenPipe => Self::ClosedPipe,
             _ => Self::Run(format!("cannot write {what}: {error}")),
         }
-    }
-
-    pub fn report(self) -> ExitCode {
-        let (status, label) = match self {
-            Self::ClosedPipe => return ExitCode::SUCCESS,
-            Self::Run(_) => (1, "error"),
-            Self::Input(_) => (2, "error"),
-            Self::Inaccurate(_) => (3, "warning"),
-        };
-        console::tell(format_args!("{label}: {self}"));
-        ExitCode::from(status)
     }
 }
 

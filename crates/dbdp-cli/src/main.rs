@@ -21,6 +21,7 @@ use clap::{Parser, Subcommand};
 
 use crate::commands::{catalogue, completions, converge, diagnose, eval, simulate, solve};
 use crate::console::Console;
+use crate::failure::Failure;
 
 /// Building graphs makes many small allocations, on several threads at once.
 #[global_allocator]
@@ -71,5 +72,16 @@ fn main() -> ExitCode {
         Command::Show(command) => command.run(console),
         Command::Completions(command) => command.run(),
     });
-    outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
+    outcome.map_or_else(report, |()| ExitCode::SUCCESS)
+}
+
+fn report(failure: Failure) -> ExitCode {
+    let (status, label) = match failure {
+        Failure::ClosedPipe => return ExitCode::SUCCESS,
+        Failure::Run(_) => (1, "error"),
+        Failure::Input(_) => (2, "error"),
+        Failure::Inaccurate(_) => (3, "warning"),
+    };
+    console::tell(format_args!("{label}: {failure}"));
+    ExitCode::from(status)
 }

@@ -71,6 +71,9 @@ pub struct Settings {
     /// The relative L² error in u to aim for [default: 3e-3]
     #[arg(long, value_name = "E", value_parser = finite)]
     tolerance: Option<f64>,
+    /// Only the value matters: stop when its error is at most this share of it
+    #[arg(long, value_name = "E", value_parser = finite)]
+    value_tolerance: Option<f64>,
     /// The seed of every random number [default: 0]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,

@@ -1,6 +1,6 @@
 //! What is said about a solution, in the terminal, as JSON and in the report.
 
-use dbdp::{Outcome, Parts, Sizes, Solution};
+use dbdp::{Method, Outcome, Parts, Sizes, Solution};
 use dbdp_problems::{Exact, TrueErrors};
 use serde_json::{Value, json};
 
@@ -29,6 +29,12 @@ impl<'a> Summary<'a> {
         format!("u(0, start) = {}", with_error(self.solution.value(), self.solution.error()))
     }
 
+    /// The setting that the solve aimed at, and its value.
+    pub fn tolerance(&self) -> (&'static str, f64) {
+        let settings = self.solution.settings();
+        settings.value_tolerance.map_or(("tolerance", settings.tolerance), |share| ("value-tolerance", share))
+    }
+
     /// Why the tolerance was not reached, and what to do.
     pub fn shortfall(&self) -> Option<String> {
         let settings = self.solution.settings();
@@ -42,10 +48,8 @@ impl<'a> Summary<'a> {
             }
             Outcome::Stalled => "refining stopped helping; try another --seed",
         };
-        Some(format!(
-            "the tolerance {:e} was not reached: {cause}, or ask for a looser --tolerance",
-            settings.tolerance
-        ))
+        let (name, tolerance) = self.tolerance();
+        Some(format!("the {name} {tolerance:e} was not reached: {cause}, or ask for a looser --{name}"))
     }
 
     pub fn verdict(&self) -> Result {
@@ -53,15 +57,15 @@ impl<'a> Summary<'a> {
     }
 
     /// A heading, and then the errors of the value, u and z.
-    pub fn errors(&self) -> Vec<[String; 6]> {
+    pub fn errors(&self) -> Vec<[String; 7]> {
         let (estimate, truth) = (self.solution.estimate(), self.true_errors);
         let row = |name: &str, parts: Parts, truth: Option<f64>| {
-            let [total, time, training, sampling] =
-                [parts.total, parts.time, parts.training, parts.sampling].map(brief);
-            [name.into(), total, time, training, sampling, truth.map(brief).unwrap_or_default()]
+            let [total, time, training, sampling, other] =
+                [parts.total, parts.time, parts.training, parts.sampling, parts.quadrature + parts.rounding].map(brief);
+            [name.into(), total, time, training, sampling, other, truth.map(brief).unwrap_or_default()]
         };
         vec![
-            ["Error", "estimated", "time step", "training", "sampling", truth.map_or("", |_| "true")]
+            ["Error", "estimated", "time step", "training", "sampling", "other", truth.map_or("", |_| "true")]
                 .map(String::from),
             row("value, 95% bound", estimate.error, truth.map(|truth| truth.value)),
             row("u, relative L²", estimate.u, truth.map(|truth| truth.u)),
@@ -75,11 +79,18 @@ impl<'a> Summary<'a> {
         format!("{steps} time steps, {samples} samples, width {width}, {iterations} iterations, seed {seed}")
     }
 
+    fn network_value(&self) -> Option<f64> {
+        self.solution.network_value().ok()
+    }
+
     pub fn to_text(&self) -> String {
-        let line = |[name, cells @ ..]: [String; 6]| {
+        let line = |[name, cells @ ..]: [String; 7]| {
             format!("{name:16}{}", String::from_iter(cells.map(|cell| format!("{cell:>11}"))))
         };
-        let mut lines = vec![self.value(), String::new()];
+        let mut lines = vec![self.value()];
+        let own = self.network_value().filter(|_| self.solution.settings().method == Method::Paper);
+        lines.extend(own.map(|value| format!("Algorithm 1's own û₀(start) = {value:.7}, which that corrects")));
+        lines.push(String::new());
         lines.extend(self.errors().into_iter().map(|row| line(row).trim_end().into()));
         lines.extend([String::new(), self.sizes()]);
         lines.extend(self.notes.clone());
@@ -91,6 +102,7 @@ impl<'a> Summary<'a> {
         json!({
             "value": solution.value(),
             "error": solution.error(),
+            "network_value": self.network_value(),
             "errors": {"value": estimate.error, "u": estimate.u, "z": estimate.z},
             "true_errors": self.true_errors,
             "outcome": solution.outcome(),

@@ -1,5 +1,6 @@
 /// Why a problem was refused, or a solve failed.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
 pub enum Error {
     /// The forward equation or its start is at fault.
     #[error(transparent)]
@@ -7,7 +8,7 @@ pub enum Error {
     /// A term has no meaning where it stands.
     #[error("in the {part}: {source}")]
     Term {
-        /// `terminal`, `driver` or `obstacle`.
+        /// `terminal`, `driver`, `obstacle` or a part of the forward equation.
         part: &'static str,
         /// What is wrong with it.
         source: hilbert_expr::Error,
@@ -22,37 +23,168 @@ pub enum Error {
         /// What it may be.
         range: String,
     },
-    /// What was asked cannot be done for this problem or with these settings.
-    #[error("{0}")]
-    Refused(String),
+    /// The samples that were asked for do not fit in memory.
+    #[error(
+        "{samples} samples of {dimension} coefficients need about {gigabytes:.0} GB in each process, above the limit of {limit} GB; use fewer samples, or more MPI ranks"
+    )]
+    Memory {
+        /// The samples.
+        samples: usize,
+        /// The coefficients of a state.
+        dimension: usize,
+        /// What they need.
+        gigabytes: f64,
+        /// What they may take.
+        limit: f64,
+    },
+    /// A list of numbers does not hold whole states.
+    #[error("{numbers} numbers are not whole states; a state has {dimension} coefficients")]
+    States {
+        /// The length of the list.
+        numbers: usize,
+        /// The coefficients of a state.
+        dimension: usize,
+    },
+    /// A solution has no finite value at a state that it was asked for.
+    #[error(
+        "the solution is not finite at one of these states at t = {time}; it is too large, or outside the domain of the equation's formulas"
+    )]
+    Undefined {
+        /// The time.
+        time: f64,
+    },
+    /// The driver is the Hamiltonian of no control problem.
+    #[error(
+        "the driver is neither concave nor convex in z, so this is not a control problem; simulate it without the control"
+    )]
+    NotControl,
+    /// Diagnostics were asked of something that Theorem 6.1 does not speak of.
+    #[error("Theorem 6.1 does not cover {what}; do without to get diagnostics")]
+    NotCovered {
+        /// An obstacle, jumps, or the exact step.
+        what: &'static str,
+    },
+    /// The auxiliary scheme of the diagnostics has no solution at this time step.
+    #[error(
+        "the fixed point of Lemma 4.1 does not contract at t = {time:.4}: the step {step:.3e} times the \
+         driver's Lipschitz constant in y must be below 1; solve with more steps"
+    )]
+    NoContraction {
+        /// The time.
+        time: f64,
+        /// The length of the step.
+        step: f64,
+    },
+    /// A checkpoint belongs to another problem.
+    #[error(
+        "the checkpoint is of a different problem; resume with the problem that it was started with, or start afresh"
+    )]
+    OtherProblem,
+    /// A checkpoint was made with other settings.
+    #[error(
+        "the checkpoint has different settings; resume with the settings that it was started with, or start afresh"
+    )]
+    OtherSettings,
+    /// Saved networks are not those of their problem.
+    #[error("the networks do not fit the problem that they were saved with")]
+    Misfit,
+    /// The ranks or the GPU cannot be used.
+    #[error(transparent)]
+    Launch(#[from] LaunchError),
     /// A formula gave NaN or infinity at a state that the forward equation reaches.
     #[error(
         "the {part} is NaN or infinite at a state that is reached at t = {time:.4}; check its logarithms, roots, powers and divisions there"
     )]
     NotFinite {
-        /// `terminal`, `driver`, `obstacle` or `drift or diffusion`.
+        /// `terminal`, `driver`, `obstacle` or `cost`.
         part: &'static str,
         /// The time.
         time: f64,
     },
-    /// The backward loop blew up, also with safer settings.
-    #[error("the solution diverges at t = {time:.4}, {step} of {steps} steps from the start; {cause}")]
+    /// u itself is infinite, because ψ grows faster than linearly in y.
+    #[error(
+        "the solution diverges: the driver's growth in y makes u infinite before about t = {time:.4}; shorten the horizon, or bound the driver"
+    )]
+    Infinite {
+        /// About the latest time at which it is.
+        time: f64,
+    },
+    /// No round of training stayed finite, although each formula is finite on the forward law.
+    #[error(
+        "training gave NaN or infinity at t = {time:.4}, with {steps} time steps; the {part} may be too steep, or not defined a little beyond the forward law. Try more --steps, or guard its logarithms and roots"
+    )]
     Diverged {
         /// The time.
         time: f64,
-        /// The time step.
-        step: usize,
         /// The number of time steps.
         steps: usize,
-        /// The likely cause, and what to try.
-        cause: &'static str,
+        /// The parts of the equation that were being computed.
+        part: &'static str,
     },
     /// The observer asked to stop.
     #[error("the solve was stopped; resume it from its last checkpoint")]
     Stopped,
-    /// The networks or their device failed.
-    #[error("{0}")]
-    Network(String),
+    /// The GPU ran out of memory.
+    #[error(
+        "the GPU has too little free memory for this solve ({cause}); use fewer samples or a looser tolerance, or the device `cpu`"
+    )]
+    DeviceMemory {
+        /// What the driver said.
+        cause: String,
+    },
+    /// The device that holds the networks failed.
+    #[error("the device failed: {cause}")]
+    Device {
+        /// What candle or `deeponet` said.
+        cause: String,
+    },
+}
+
+/// Why the ranks of an MPI job, or a GPU, cannot be used.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum LaunchError {
+    /// `mpirun` started a build without MPI.
+    #[error("this build cannot share a run among {ranks} ranks; build it with `--features mpi`")]
+    NoMpi {
+        /// The number of ranks, as the launcher gave it.
+        ranks: String,
+    },
+    /// MPI can be started only once.
+    #[error("MPI was started before; a process can join a team only once")]
+    JoinedBefore,
+    /// The MPI library cannot be called from several threads in turn.
+    #[error("this MPI offers only {granted} threading; use Open MPI")]
+    Threading {
+        /// What it offers.
+        granted: String,
+    },
+    /// The run cannot be sent to the other ranks.
+    #[error("the ranks cannot share this run: {cause}")]
+    Unsendable {
+        /// Why not.
+        cause: String,
+    },
+    /// The ranks were given different tasks.
+    #[error("the ranks have different problems or settings; give every machine the same files")]
+    RanksDiffer,
+    /// Ranks and a GPU were asked for together.
+    #[error("{ranks} ranks can share a solve only on the device `cpu`; run one process on a GPU")]
+    RanksOnGpu {
+        /// The number of ranks.
+        ranks: usize,
+    },
+    /// A GPU was asked of a build without CUDA.
+    #[error("this build has no GPU support; build it with `--features cuda`")]
+    NoCuda,
+    /// No card can be opened.
+    #[error(
+        "no GPU can be used: {cause}; check that `nvidia-smi` lists one with free memory, or use the device `cpu`"
+    )]
+    NoGpu {
+        /// What the driver said.
+        cause: String,
+    },
 }
 
 /// The result of anything in this crate that can fail.
@@ -61,12 +193,16 @@ pub type Result<T> = std::result::Result<T, Error>;
 impl Error {
     /// Whether the input was refused, as opposed to a run having failed.
     pub fn is_bad_input(&self) -> bool {
-        !matches!(
+        !(self.is_numerical() || matches!(self, Self::Stopped | Self::DeviceMemory { .. } | Self::Device { .. }))
+    }
+
+    /// Whether a number stopped being finite, as it would again in the same run.
+    pub fn is_numerical(&self) -> bool {
+        matches!(
             self,
             Self::NotFinite { .. }
+                | Self::Infinite { .. }
                 | Self::Diverged { .. }
-                | Self::Stopped
-                | Self::Network(_)
                 | Self::Forward(stochastic::Error::NotFinite { .. })
         )
     }
@@ -80,7 +216,7 @@ impl From<hilbert::Error> for Error {
 
 impl From<deeponet::Error> for Error {
     fn from(error: deeponet::Error) -> Self {
-        Self::Network(error.to_string())
+        Self::Device { cause: error.to_string() }
     }
 }
 

@@ -20,48 +20,39 @@
 //! # Ok::<(), dbdp::Error>(())
 //! ```
 
-mod backward;
-mod closed_loop;
-mod context;
-pub mod diagnostics;
-mod engine;
-mod equation;
+// Each module uses only those above it. `cargo xtask check-stack` holds them to that.
 mod error;
-mod estimate;
-mod evaluation;
-mod features;
-mod grid;
-mod label;
-mod nested;
-mod paper;
-mod problem;
-mod regress;
-mod scaling;
-mod settings;
-mod sizes;
-mod solution;
-mod solver;
-pub mod store;
-mod survey;
-mod team;
-mod timeline;
-mod units;
-mod value;
-mod variate;
-mod walk;
 
-pub use closed_loop::{Cost, Trajectories};
+mod settings;
+
+mod problem;
+
+mod backend;
+
+mod value;
+
+mod scheme;
+
+mod train;
+
+mod estimate;
+
+mod solution;
+
+mod solve;
+
+pub mod diagnostics;
+
+pub mod store;
+
+pub use backend::Team;
 pub use deeponet;
-pub use equation::Equation;
-pub use error::{Error, Result};
+pub use error::{Error, LaunchError, Result};
 pub use estimate::{Estimate, Parts};
-pub use evaluation::{Evaluation, StateMap};
 pub use hilbert::{self, Basis, Covariance, Operator};
 pub use hilbert_expr::{self, Term, Variable};
-pub use problem::Kolmogorov;
-pub use settings::{Approximator, Dbdp, Device, Method};
-pub use sizes::Sizes;
-pub use solution::{Outcome, Solution};
-pub use solver::{Checkpoint, Event};
+pub use problem::{Equation, Kolmogorov};
+pub use settings::{Approximator, Dbdp, Device, Method, Sizes};
+pub use solution::{Cost, Evaluation, Outcome, Solution, StateMap, Trajectories};
+pub use solve::{Checkpoint, Event};
 pub use stochastic::{self, Gaussian, Generator, Spde};
-pub use team::Team;

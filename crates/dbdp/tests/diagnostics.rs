@@ -122,7 +122,7 @@ fn the_auxiliary_scheme_solves_its_fixed_point_where_that_contracts() {
     assert_is(found_z[0], z[0]);
     assert_is(found_z[1], z[1]);
     // h is below 1, which is all that the paper asks, but 5h is not.
-    assert!(matches!(last_step(-5.0), Err(Error::Refused(why)) if why.contains("more steps")));
+    assert!(matches!(last_step(-5.0), Err(Error::NoContraction { .. })));
 }
 
 #[test]
@@ -139,8 +139,8 @@ fn the_bits_do_not_depend_on_the_threads() {
 fn what_cannot_be_diagnosed_is_refused() {
     let run = |problem: Kolmogorov, u: Term| Diagnose::default().run(&guess(&problem, &u)?);
     let jumping = Kolmogorov { spde: brownian().spde.jumps(1.0, |_, _, mark| mark.clone()), ..brownian() };
-    assert!(matches!(run(jumping, x().sum()), Err(Error::Refused(_))));
-    assert!(matches!(run(brownian().obstacle(|_, _| 0.0), x().sum()), Err(Error::Refused(_))));
+    assert!(matches!(run(jumping, x().sum()), Err(Error::NotCovered { .. })));
+    assert!(matches!(run(brownian().obstacle(|_, _| 0.0), x().sum()), Err(Error::NotCovered { .. })));
     assert!(matches!(run(brownian(), x()), Err(Error::Term { .. })));
     assert!(matches!(run(brownian(), x().sum().log()), Err(Error::NotFinite { .. })));
     let (approximators, settings) = (guess(&brownian(), &x().sum()).unwrap(), Diagnose::default());

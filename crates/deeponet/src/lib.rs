@@ -51,6 +51,7 @@ mod error;
 pub mod files;
 mod fit;
 mod fused;
+pub mod lbfgs;
 mod modes;
 mod network;
 mod operator;

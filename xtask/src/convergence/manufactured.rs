@@ -5,7 +5,7 @@ use std::f64::consts::{PI, SQRT_2};
 use anyhow::Result;
 use dbdp::hilbert_expr::{Expr, Function};
 use dbdp::{Basis, Covariance, Gaussian, Kolmogorov, Solution, Spde, Term, Variable};
-use hilbert::Block;
+use hilbert::{Block, LANES, block};
 use stochastic::Stream;
 
 use super::study::Variant;
@@ -70,14 +70,15 @@ impl Manufactured {
     pub fn at_start(&self, solution: &Solution) -> Result<(Vec<f64>, f64)> {
         let x = Expr::input(START.len());
         let u = self.problem.spde.scope(1.0, &0.0.into(), &x).scalar(&self.u)?;
-        let [learned, _] = solution.graph(0.0)?.call([&x]);
-        let program = Function { outputs: [learned - &u, u], inputs: [x] }.compile();
+        let program = Function { outputs: [u], inputs: [x] }.compile();
         let (mut errors, mut total, mut scratch) = (Vec::new(), 0.0, Block::new());
         for index in 0..16 {
             let x = self.problem.start.sample::<f64>(&mut Stream::new(0, 0, 0, index))?;
-            let [error, u] = program.run([&x], &mut scratch);
-            errors.extend(error[0].0);
-            total += u[0].total();
+            let mut states = vec![0.0; LANES * x.len()];
+            block::unpack(&x, &mut states);
+            let (learned, u) = (solution.evaluate(0.0, &states)?.u, program.run([&x], &mut scratch)[0][0]);
+            errors.extend(learned.iter().zip(u.0).map(|(learned, u)| learned - u));
+            total += u.total();
         }
         let ratio = 1.0 + errors.iter().sum::<f64>() / total;
         Ok((errors, ratio))

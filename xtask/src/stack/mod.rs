@@ -16,8 +16,9 @@ pub const STACK: [&str; 7] =
     ["hilbert", "hilbert-expr", "stochastic", "deeponet", "dbdp", "dbdp-problems", "dbdp-cli"];
 
 /// The top-level modules of `dbdp`. Each may use only those before it.
-const SOLVER: [&str; 11] = [
+const SOLVER: [&str; 12] = [
     "error",
+    "settings",
     "problem",
     "backend",
     "value",

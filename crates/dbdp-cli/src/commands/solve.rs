@@ -119,9 +119,7 @@ pub fn train(
         if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     });
     written?;
-    if let (Err(dbdp::Error::Diverged { .. } | dbdp::Error::NotFinite { .. }), Some(folder)) =
-        (&outcome, folder)
-    {
+    if let Some(folder) = folder.filter(|_| outcome.as_ref().is_err_and(dbdp::Error::is_numerical)) {
         // Resuming would fail in the same way, and the checkpoint would bar the mended problem.
         folder.drop_checkpoint()?;
     }

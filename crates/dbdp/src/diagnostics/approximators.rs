@@ -35,15 +35,13 @@ impl<'a> Approximators<'a> {
     }
 
     fn checked(self) -> Result<Self> {
-        let why = match &self.equation {
-            Equation { obstacle: Some(_), .. } => "Theorem 6.1 does not cover an obstacle; remove it",
-            Equation { model, .. } if model.jumps.is_some() => {
-                "Theorem 6.1 does not cover jumps; remove them"
-            }
-            _ if self.scheme == Scheme::Exact => "the exact step has no increments ΔW; choose another scheme",
+        let what = match &self.equation {
+            Equation { obstacle: Some(_), .. } => "an obstacle",
+            Equation { model, .. } if model.jumps.is_some() => "jumps",
+            _ if self.scheme == Scheme::Exact => "the exact step, which has no increments ΔW",
             _ => return Ok(self),
         };
-        Err(Error::Refused(format!("{why} to get diagnostics")))
+        Err(Error::NotCovered { what })
     }
 
     /// N.

@@ -81,9 +81,6 @@ impl Auxiliary {
             }
             v = next;
         }
-        Err(Error::Refused(format!(
-            "the fixed point of Lemma 4.1 does not contract at t = {t:.4}: the step {h:.3e} times the \
-             driver's Lipschitz constant in y must be below 1; solve with more steps"
-        )))
+        Err(Error::NoContraction { time: t, step: h })
     }
 }

@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 
 /// Why a solution was not saved or loaded.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum Error {
     /// A file cannot be read.
     #[error("cannot read {}: {source}; give a folder that a solution was saved in", path.display())]
@@ -51,8 +52,8 @@ pub enum Error {
         what: &'static str,
     },
     /// The equation holds something that has no saved form.
-    #[error("{0}")]
-    Unsavable(String),
+    #[error(transparent)]
+    Unsavable(Box<dyn std::error::Error + Send + Sync>),
 }
 
 /// The result of saving or loading.
@@ -62,6 +63,6 @@ pub(super) fn damaged(path: &Path, why: impl ToString) -> Error {
     Error::Damaged { path: path.into(), why: why.to_string() }
 }
 
-pub(super) fn unsavable(why: impl ToString) -> Error {
-    Error::Unsavable(why.to_string())
+pub(super) fn unsavable(why: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
+    Error::Unsavable(why.into())
 }

@@ -1,16 +1,16 @@
 //! A folder that one run writes its checkpoints and its solution to.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
+use std::io::{self};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use deeponet::files::{Replacement, drafted_name, replace, sha256};
 use serde::Deserialize;
 
 use super::error::{damaged, unsavable};
 use super::manifest::{Files, MANIFEST, is_weights_name};
-use super::replacement::drafted_name;
-use super::{Error, Origin, PROGRAM, Replacement, Result, read, sha256, tensors};
+use super::{Error, Origin, PROGRAM, Result, read, tensors};
 use crate::{Checkpoint, Dbdp, Kolmogorov, Solution};
 
 const CHECKPOINT: &str = "dbdp.checkpoint";
@@ -52,8 +52,7 @@ impl Folder {
         // A run that was killed may have left a draft.
         self.remove(|other| drafted_name(other) == Some(name))?;
         let path = self.path.join(name);
-        let replace = |mut file: Replacement| file.write_all(bytes).and_then(|()| file.commit());
-        Replacement::new(&path).and_then(replace).map_err(|source| Error::Write { path, source })
+        replace(&path, bytes).map_err(|source| Error::Write { path, source })
     }
 
     fn remove(&self, is_spent: impl Fn(&str) -> bool) -> Result<()> {

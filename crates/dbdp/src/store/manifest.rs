@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
+use deeponet::files::sha256;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::error::{damaged, unsavable};
-use super::{Error, FORMAT, PROGRAM, Result, read, sha256, tensors};
+use super::{Error, FORMAT, PROGRAM, Result, format_1, read, tensors};
 use crate::{Solution, Term};
 
 pub(super) const MANIFEST: &str = "manifest.json";
@@ -69,7 +70,7 @@ impl Files {
     }
 
     pub fn sealed(mut record: Value) -> Result<Self> {
-        let networks = record.as_object_mut().and_then(|record| record.remove("timeline"));
+        let networks = record.as_object_mut().and_then(|record| record.remove("networks"));
         let weights = tensors::encode(networks.unwrap_or_default()).map_err(unsavable)?;
         let weights_sum = sha256(&weights);
         let weights_name = weights_name(&weights_sum);
@@ -101,7 +102,10 @@ impl Saved {
         if sha256(&weights) != weights_sum {
             return Err(damaged(&weights_path, "its checksum does not match"));
         }
-        record["timeline"] = tensors::decode(&weights).map_err(|why| damaged(&weights_path, why))?;
+        record["networks"] = tensors::decode(&weights).map_err(|why| damaged(&weights_path, why))?;
+        if record["format"] == 1 {
+            format_1::migrate(&mut record).map_err(|why| damaged(&path, why))?;
+        }
         let origin = Deserialize::deserialize(&record["origin"]).map_err(|why| damaged(&path, why))?;
         let record = Deserialize::deserialize(record).map_err(|why| damaged(&path, why))?;
         Ok(Self { solution: Solution::from_record(record).map_err(|why| damaged(&path, why))?, origin })

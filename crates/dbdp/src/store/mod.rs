@@ -6,10 +6,10 @@
 
 mod error;
 mod folder;
+mod format_1;
 #[cfg(test)]
 mod fuzz;
 mod manifest;
-mod replacement;
 mod tensors;
 
 use std::path::Path;
@@ -17,12 +17,12 @@ use std::path::Path;
 pub use error::{Error, Result};
 pub use folder::Folder;
 pub use manifest::{Origin, Saved};
-pub use replacement::Replacement;
+pub use deeponet::files::Replacement;
 
 use crate::Solution;
 
 /// The format that this release writes. It reads this one and all earlier ones.
-pub const FORMAT: u64 = 1;
+pub const FORMAT: u64 = 2;
 
 const PROGRAM: &str = concat!("dbdp ", env!("CARGO_PKG_VERSION"));
 
@@ -42,8 +42,4 @@ impl Solution {
 
 fn read(path: &Path) -> Result<Vec<u8>> {
     std::fs::read(path).map_err(|source| Error::Read { path: path.into(), source })
-}
-
-fn sha256(bytes: &[u8]) -> String {
-    format!("{:x}", <sha2::Sha256 as sha2::Digest>::digest(bytes))
 }

@@ -14,7 +14,7 @@ const KEY: &str = "structure";
 /// What stands in the tree where a tensor was.
 const MARK: &str = "@tensor";
 
-type Result<T> = std::result::Result<T, Box<dyn Error>>;
+type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
 /// Calls `visit` on each value from the top down, with its path, until it says that it is done there.
 fn walk(

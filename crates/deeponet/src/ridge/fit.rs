@@ -3,7 +3,7 @@
 use hilbert::LANES;
 use hilbert::nalgebra::DVector;
 
-use super::lbfgs::{CAPACITY, Memory};
+use crate::lbfgs::{CAPACITY, Memory};
 use super::preconditioner::{Curvature, Preconditioner};
 use super::{Pass, Ridge, Sketch};
 

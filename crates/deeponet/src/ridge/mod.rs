@@ -10,7 +10,7 @@ mod curvature;
 mod definition;
 mod fit;
 mod kernel;
-mod lbfgs;
+
 mod network;
 mod pass;
 mod preconditioner;

@@ -8,11 +8,13 @@ mod degree;
 mod derivative;
 mod expr;
 mod function;
+mod parts;
 mod program;
 mod run;
 mod tape;
 
 pub use expr::{BlockMap, Expr};
 pub use function::Function;
+pub use parts::Threshold;
 pub use program::{Place, Program};
 pub use tape::{Line, Operation};

@@ -2,6 +2,7 @@
 
 mod degree;
 mod parse;
+mod parts;
 mod stored;
 mod variable;
 

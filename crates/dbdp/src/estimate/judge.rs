@@ -1,0 +1,167 @@
+//! The bar: what the ladder, its twins, the probes and the rivals find, with as many paths as it needs.
+
+use hilbert::LANES;
+
+use super::errors::{Estimate, Parts};
+use super::ladder::Ladder;
+use super::path_sum::{PathSum, Rule};
+use super::probes::Findings;
+use crate::backend::{Engine, Purpose};
+use crate::error::{Error, Result};
+use crate::problem::Context;
+use crate::scheme::Coverage;
+use crate::settings::{Dbdp, Precision, Sizes};
+use crate::value::Approximation;
+
+/// A twin runs one in this many of the ladder's paths again.
+const TWIN_SHARE: usize = 8;
+
+/// How many times the points the twin's rules have. Even at first order it shows three quarters of their error.
+const FINER: usize = 4;
+
+/// The most that paths grow at once, and the least that is worth another sweep.
+const GROWTH: [f64; 2] = [1.3, 16.0];
+
+/// Paths aim this far below the bar that is allowed, since their noise is itself an estimate.
+const AIM: f64 = 0.85;
+
+/// The work that an estimate may do beyond its first paths.
+#[derive(Clone, Copy)]
+pub(crate) struct Allowance {
+    /// While the networks will be trained again in any case.
+    pub little: f64,
+    /// Once paths and grids alone can end the solve.
+    pub much: f64,
+}
+
+impl Allowance {
+    pub fn at_most(self, work: f64) -> Self {
+        Self { little: self.little.min(work), much: self.much.min(work) }
+    }
+}
+
+pub(crate) struct Judge<'a> {
+    pub approximation: Approximation<'a>,
+    pub coverage: &'a Coverage,
+    pub engine: &'a Engine,
+    pub settings: &'a Dbdp,
+    pub sizes: &'a Sizes,
+    pub findings: &'a Findings,
+}
+
+/// An estimate, and what it took.
+pub(crate) struct Verdict {
+    pub estimate: Estimate,
+    pub paths: usize,
+    pub work: f64,
+}
+
+/// The errors that more paths and finer grids do not lower.
+#[derive(Default)]
+struct Others {
+    quadrature: f64,
+    rounding: f64,
+    /// The value of the best rival, moved by two standard errors towards the worse.
+    rival: Option<f64>,
+    work: f64,
+}
+
+impl Judge<'_> {
+    /// Runs some of the ladder's paths again on the same noise, in double precision and on finer rules.
+    fn measure_twins(&self, ladder: &Ladder, others: &mut Others) -> Result<()> {
+        let (context, engine) = (self.approximation.context, self.engine);
+        let (own, blocks) = (&ladder.rungs[1].paths, 0..(ladder.paths() / LANES).div_ceil(TWIN_SHARE));
+        let mut mean = |paths: &PathSum, engine: &Engine| {
+            let sums = paths.draw(engine, blocks.clone())?;
+            others.work += sums.work;
+            Ok::<_, Error>(sums.residuals.mean)
+        };
+        let plain = mean(own, engine)?;
+        if engine.precision() == Precision::Single {
+            others.rounding = (mean(own, &engine.in_precision(Precision::Double))? - plain).abs();
+        }
+        if context.needs_quadrature() {
+            let rules = self.sizes.rules.times(FINER);
+            let context = &Context::new(context.equation.refined(rules.fineness)?, rules.marks);
+            let finer = mean(&ladder.twin(1, Approximation { context, ..self.approximation }), engine)?;
+            others.quadrature = (finer - plain).abs() * FINER as f64 / (FINER - 1) as f64;
+        }
+        Ok(())
+    }
+
+    /// Prices the policies that head for the scouts' wells. The feedback should be no worse than any.
+    fn measure_rivals(&self, ladder: &Ladder, others: &mut Others) -> Result<()> {
+        let sign = self.coverage.sign_of_cost;
+        for (route, well) in self.coverage.wells.iter().enumerate() {
+            let paths = PathSum::new(self.approximation, self.coverage, Rule::Rival(well), 1, Purpose::Route { route });
+            let sums = paths.draw(self.engine, 0..ladder.paths() / LANES)?;
+            let cost = sign * ladder.value_of(sums.residuals.mean) + 2.0 * sums.residuals.standard_error();
+            others.rival = Some(others.rival.map_or(cost, |best| best.min(cost))).filter(|cost| cost.is_finite());
+            others.work += sums.work;
+        }
+        Ok(())
+    }
+
+    fn estimate(&self, ladder: &Ladder, others: &Others) -> Result<Estimate> {
+        let (context, steps) = (self.approximation.context, self.approximation.grid().steps());
+        let (reading, Findings { mut u, z, remainder, .. }) = (ladder.read(true), *self.findings);
+        if !self.coverage.rare.is_empty() {
+            // The probes keep to the forward law, but the value shows what û misses of rare events.
+            let missed = ((reading.value - ladder.value_of(0.0)).abs() - reading.error.total).max(0.0);
+            let training = u.error.training.max(missed * Findings::AT_START.sqrt());
+            (u.size, u.error) = (u.size.max(missed), Parts { training, ..u.error }.in_quadrature());
+        }
+        let epsilon = self.engine.precision().epsilon();
+        let least_z = u.size * (f64::from(f32::EPSILON) * 10.0 / context.horizon().sqrt());
+        let (of_u, of_z) = (u.error.over(u.size), z.error.over(z.size.max(least_z)));
+        // This stands for all that is beyond second order, which matters only to a poor û.
+        let beyond = if context.driver.is_linear() { 0.0 } else { u.error.total * (of_u.total + of_z.total).min(1.0) };
+        // A rival that wins shows a well that training missed, and its own policy may be as far off again.
+        let lost = others.rival.map_or(0.0, |rival| self.coverage.sign_of_cost * reading.value - rival - reading.error.total);
+        let error = Parts {
+            training: reading.error.training + remainder + beyond + 2.0 * lost.max(0.0),
+            quadrature: others.quadrature,
+            rounding: others.rounding + 2.0 * epsilon * u.size.max(reading.value.abs()) * (steps as f64).sqrt(),
+            ..reading.error
+        };
+        if !(reading.value + error.added().total + u.error.total + z.error.total + u.size + z.size).is_finite() {
+            return Err(Error::Diverged { time: 0.0, steps, part: "driver, on paths that follow the feedback," });
+        }
+        let noise = Parts { total: reading.deviation, ..Parts::default() }.over(u.size).total;
+        Ok(Estimate { value: reading.value, error: error.added(), u: of_u, z: of_z, size: u.size, noise })
+    }
+
+    /// Adds paths and finer grids while they can narrow the bar to what is allowed.
+    pub fn run(&self, allowance: impl Fn() -> Allowance) -> Result<Verdict> {
+        let rule = Rule::Learned { points: 2 };
+        let (mut ladder, mut others) =
+            (Ladder::new(self.approximation, self.coverage, rule, self.engine, self.sizes.paths)?, Others::default());
+        self.measure_twins(&ladder, &mut others)?;
+        self.measure_rivals(&ladder, &mut others)?;
+        let first_work = ladder.work + others.work;
+        loop {
+            let (estimate, work) = (self.estimate(&ladder, &others)?, ladder.work + others.work);
+            let (Parts { total, time, sampling, .. }, allowed) = (estimate.error, estimate.allowed(self.settings));
+            let (fixed, excess) = (total - time - sampling, estimate.excess(self.settings));
+            // Paths and grids are of no use beyond a share of what they cannot mend.
+            let room = (allowed - fixed).max(fixed / 2.0);
+            let is_last = excess.u.total.max(excess.z.total) <= 1.0 && fixed < allowed;
+            let left = first_work - work + if is_last { allowance().much } else { allowance().little };
+            let wanted = (sampling / (AIM * room - time.min(room / 2.0))).powi(2);
+            let factor = wanted.max(GROWTH[0]).min(GROWTH[1]).min(1.0 + left / ladder.work_to_double());
+
+            if total <= allowed || time + sampling <= room.min(fixed / 2.0) {
+            } else if time > (room / 2.0).max(sampling) && ladder.work_to_climb().is_some_and(|work| work <= left) {
+                ladder.climb()?;
+                continue;
+            } else if sampling > time / 2.0 && factor >= GROWTH[0] {
+                ladder.widen(factor)?;
+                if others.quadrature + others.rounding > room / TWIN_SHARE as f64 {
+                    self.measure_twins(&ladder, &mut others)?;
+                }
+                continue;
+            }
+            return Ok(Verdict { estimate, paths: ladder.paths(), work });
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! The value on three grids, each with half the steps of the one before, which measure the time step's error.
+
+use hilbert::LANES;
+
+use super::errors::Parts;
+use super::path_sum::{PathSum, Rule, Sums};
+use crate::backend::{Engine, Purpose};
+use crate::error::Result;
+use crate::scheme::Coverage;
+use crate::value::Approximation;
+
+/// The slowest fall of the error from one grid to the next that is allowed for.
+const SLOWEST: f64 = 0.75;
+
+/// Where n paths make the variance, rarer and larger residuals have not been met yet. The standard
+/// error then counts 1 + TAILS / n times.
+const TAILS: f64 = 15.0;
+
+/// The most steps of a grid.
+const MOST_STEPS: usize = 1 << 16;
+
+pub(super) struct Rung<'a> {
+    pub paths: PathSum<'a>,
+    pub sums: Sums,
+}
+
+pub(crate) struct Ladder<'a> {
+    approximation: Approximation<'a>,
+    coverage: &'a Coverage,
+    rule: Rule<'a>,
+    engine: &'a Engine,
+    /// From the coarsest.
+    pub(super) rungs: Vec<Rung<'a>>,
+    /// How often the finest grid halves the networks' steps.
+    halvings: i32,
+    blocks: usize,
+    to_value: Box<dyn Fn(f64) -> f64 + Sync + Send>,
+    pub work: f64,
+}
+
+/// The value, with the parts of its error that a ladder sees.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Reading {
+    pub value: f64,
+    pub error: Parts,
+    pub standard_error: f64,
+    /// The standard deviation of one path.
+    pub deviation: f64,
+}
+
+impl<'a> Ladder<'a> {
+    /// The networks' own grid and its two neighbours, or if it is too short to coarsen, two finer ones.
+    pub fn new(approximation: Approximation<'a>, coverage: &'a Coverage, rule: Rule<'a>, engine: &'a Engine, paths: usize) -> Result<Self> {
+        let grid = approximation.grid();
+        let can_coarsen = 3 * grid.halved(-1).len() <= 2 * (grid.steps() + 1);
+        let to_value = Box::new(PathSum::new(approximation, coverage, rule, 0, Purpose::Cost).value()?);
+        let (halvings, blocks) = (if can_coarsen { -2 } else { -1 }, paths.div_ceil(LANES));
+        let mut ladder = Self { approximation, coverage, rule, engine, rungs: Vec::new(), halvings, blocks, to_value, work: 0.0 };
+        (0..3).try_for_each(|_| ladder.climb())?;
+        Ok(ladder)
+    }
+
+    /// The sum on the same grid and the same noise as rung `k`, for another approximation.
+    pub(super) fn twin<'b>(&self, k: usize, approximation: Approximation<'b>) -> PathSum<'b>
+    where
+        'a: 'b,
+    {
+        self.on(self.halvings + 1 - (self.rungs.len() - k) as i32, approximation)
+    }
+
+    fn on<'b>(&self, halvings: i32, approximation: Approximation<'b>) -> PathSum<'b>
+    where
+        'a: 'b,
+    {
+        PathSum::new(approximation, self.coverage, self.rule, halvings, Purpose::Value { rung: (halvings + 1) as usize })
+    }
+
+    pub fn paths(&self) -> usize {
+        self.blocks * LANES
+    }
+
+    /// The work of the next finer grid, if there may be one.
+    pub fn work_to_climb(&self) -> Option<f64> {
+        self.rungs.last().filter(|finest| 2 * finest.paths.steps() <= MOST_STEPS).map(|finest| 2.0 * finest.sums.work)
+    }
+
+    /// Adds a finer grid, and keeps the three finest.
+    pub fn climb(&mut self) -> Result<()> {
+        self.halvings += 1;
+        let paths = self.on(self.halvings, self.approximation);
+        let sums = paths.draw(self.engine, 0..self.blocks)?;
+        self.work += sums.work;
+        self.rungs.push(Rung { paths, sums });
+        self.rungs.drain(..self.rungs.len().saturating_sub(3));
+        Ok(())
+    }
+
+    /// About the work of as many paths again.
+    pub fn work_to_double(&self) -> f64 {
+        self.rungs.iter().map(|rung| rung.sums.work).sum()
+    }
+
+    /// Adds paths until there are `factor` times as many.
+    pub fn widen(&mut self, factor: f64) -> Result<()> {
+        let blocks = self.blocks..(factor * self.blocks as f64).ceil() as usize;
+        for rung in &mut self.rungs {
+            let more = rung.paths.draw(self.engine, blocks.clone())?;
+            (rung.sums, self.work) = (rung.sums.joined(more), self.work + more.work);
+        }
+        self.blocks = blocks.end;
+        Ok(())
+    }
+
+    /// The value of the rule on the finest grid. If `is_optimal`, the value is to be that of the best
+    /// rule for stopping, which lies between it and the value with hindsight.
+    pub fn read(&self, is_optimal: bool) -> Reading {
+        let [coarse, middle, fine] = [0, 1, 2].map(|k| {
+            let Sums { residuals, regret, .. } = self.rungs[k].sums;
+            let regret = if is_optimal { regret } else { Default::default() };
+            let [low, high] = [residuals.mean, residuals.mean + regret.mean].map(&self.to_value);
+            Level { value: (low + high) / 2.0, half_gap: (high - low) / 2.0, noise: residuals.standard_error() }
+        });
+        if std::env::var("DBG").is_ok() {
+            eprintln!("  rungs {} paths {}: {:?}", self.halvings, self.paths(), [coarse, middle, fine].map(|l| format!("[{:.6e} {:.6e}] {:.1e}", l.value - l.half_gap, l.value + l.half_gap, l.noise)));
+        }
+        let fastest = 0.5f64.powf(self.approximation.context.roughness.order());
+        let (time, hidden) = time_error([coarse, middle, fine], fastest);
+        let [_, middle, finest] = [0, 1, 2].map(|k| self.rungs[k].sums.residuals);
+        let tails = 1.0 + TAILS * (finest.concentration() * middle.concentration()).sqrt();
+        let error = Parts { time, training: fine.half_gap, sampling: 2.0 * tails * fine.noise + hidden, ..Parts::default() };
+        Reading { value: fine.value, error: error.added(), standard_error: fine.noise, deviation: finest.deviation() }
+    }
+
+    /// The value for a mean of the residuals.
+    pub(super) fn value_of(&self, residuals: f64) -> f64 {
+        (self.to_value)(residuals)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Level {
+    value: f64,
+    half_gap: f64,
+    noise: f64,
+}
+
+/// A bound on the time step's error at the last level, and what noise may hide of it. The error falls
+/// from level to level by the measured ratio, but no faster than by `fastest`.
+fn time_error([coarse, middle, fine]: [Level; 3], fastest: f64) -> (f64, f64) {
+    let [(first, first_noise), (last, noise)] =
+        [(coarse, middle), (middle, fine)].map(|(a, b)| ((b.value - a.value).abs(), a.noise.hypot(b.noise)));
+    let ratio = ((last - 2.0 * noise) / (first + first_noise)).max(fastest).min(SLOWEST);
+    // What is left is ratio / (1 − ratio) of the last change. The bound is twice that, and at least the change.
+    let factor = (2.0 * ratio / (1.0 - ratio)).max(1.0);
+    // The last change can vanish by chance, where errors of two orders cancel.
+    let change = (last - noise).max(fastest * (first - first_noise)).clamp(0.0, f64::INFINITY);
+    (factor * change, factor * noise.min(last))
+}
+
+#[test]
+fn the_bound_holds_at_every_order_and_where_two_orders_cancel() {
+    let bound = |error: &dyn Fn(f64) -> f64| {
+        let levels = [4.0, 2.0, 1.0].map(|h| Level { value: error(h), half_gap: 0.0, noise: 0.0 });
+        time_error(levels, 0.25).0 / error(1.0).abs()
+    };
+    for order in [0.5, 1.0, 2.0, 3.0] {
+        assert!((1.0..20.0).contains(&bound(&|h| h.powf(order))), "order {order}");
+    }
+    assert!(bound(&|h| h * h - 3.0 * h) >= 0.75, "the two finer grids agree");
+}

@@ -1,0 +1,277 @@
+//! The value on one grid, as û plus the mean of its one-step residuals along paths.
+//!
+//! The residuals telescope, so the result is off only at second order in the error of û. For a
+//! control problem it is the true cost of the policy that the paths follow.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use hilbert::LANES;
+use hilbert_expr::{Binary, Expr, Function, Program};
+use rayon::prelude::*;
+
+use super::dual::Hindsight;
+use crate::backend::{Batch, Chunk, Engine, Purpose, or_one};
+use crate::error::Result;
+use crate::scheme::{Coverage, Mixture, Policy, Route, Step, Traits};
+use crate::value::Approximation;
+
+/// The most numbers that the paths of one sweep may hold.
+const HELD: usize = 1 << 23;
+
+/// Programs are kept for further paths while their costs, which bound their sizes, add up to less than this.
+const KEPT: usize = 1 << 25;
+
+/// The share of the paths that follow routes to rare events. No path then weighs more than two.
+const ON_ROUTES: f64 = 0.5;
+
+/// A rival follows its route until this share of the effort is spent, and the feedback from then on.
+const ALMOST_THERE: f64 = 0.9;
+
+/// How paths are steered and stopped.
+#[derive(Clone, Copy)]
+pub(crate) enum Rule<'a> {
+    /// By û, which is interpolated through this many nodes.
+    Learned { points: usize },
+    /// With no control, and to the end.
+    Idle,
+    /// To a well, and then by û.
+    Rival(&'a Route),
+}
+
+/// The moments of a number over some paths.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Sample {
+    pub count: f64,
+    pub mean: f64,
+    /// The root of the sum of the squared deviations, and the same of those squares.
+    spread: f64,
+    peak: f64,
+}
+
+impl Sample {
+    fn of(engine: &Engine, values: &[Batch]) -> Self {
+        let [moments] = engine.moments(values, |values| [values]);
+        // In units of their deviation, so that the squares stay within `f32`.
+        let (mean, deviation, count) = (moments.mean[0], moments.variance[0].sqrt(), moments.count);
+        let square = Function::new([1], |[value]| [((value - mean) / or_one(deviation)).square()]).compile();
+        let squares: Vec<_> = values.par_iter().map(|values| engine.run(&square, [values])).collect();
+        let [squares] = engine.moments(&squares, |[square]| [square]);
+        Self { count, mean, spread: deviation * count.sqrt(), peak: deviation.powi(2) * (count * squares.square(0)).sqrt() }
+    }
+
+    fn joined(self, other: Self) -> Self {
+        let (count, gap) = (self.count + other.count, other.mean - self.mean);
+        Self {
+            count,
+            mean: self.mean + gap * other.count / count,
+            spread: self.spread.hypot(other.spread).hypot(gap * (self.count * other.count / count).sqrt()),
+            peak: self.peak.hypot(other.peak),
+        }
+    }
+
+    /// The standard deviation of one path.
+    pub fn deviation(&self) -> f64 {
+        self.spread / self.count.sqrt()
+    }
+
+    pub fn standard_error(&self) -> f64 {
+        self.spread / self.count
+    }
+
+    /// About one over the number of paths that make the variance.
+    pub fn concentration(&self) -> f64 {
+        if self.spread > 0.0 { (self.peak / self.spread / self.spread).powi(2).min(1.0) } else { 0.0 }
+    }
+}
+
+/// What some paths gave.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Sums {
+    /// The residuals up to where the rule stops.
+    pub residuals: Sample,
+    /// What hindsight adds to that.
+    pub regret: Sample,
+    pub work: f64,
+}
+
+impl Sums {
+    pub fn joined(self, other: Self) -> Self {
+        Self {
+            residuals: self.residuals.joined(other.residuals),
+            regret: self.regret.joined(other.regret),
+            work: self.work + other.work,
+        }
+    }
+}
+
+/// What a path carries from step to step.
+struct Tally {
+    sum: Expr,
+    /// The product of the steps' weights.
+    weight: Expr,
+    /// 1 until the rule stops, and what hindsight sees, if there is an obstacle.
+    stopping: Option<(Expr, Hindsight)>,
+    /// The logarithm of each rare route's likelihood, if there are any.
+    likelihoods: Option<Expr>,
+}
+
+impl Tally {
+    fn packed(self) -> Expr {
+        let stopping = self.stopping.into_iter().flat_map(|(is_on, hindsight)| [is_on].into_iter().chain(hindsight.rows()));
+        Expr::concat(&[self.sum, self.weight].into_iter().chain(stopping).chain(self.likelihoods).collect::<Vec<_>>())
+    }
+}
+
+/// (x, traits, normals, tally) ↦ the next state and tally.
+type Advance = Program<4, 2>;
+
+pub(super) struct PathSum<'a> {
+    approximation: Approximation<'a>,
+    coverage: &'a Coverage,
+    rule: Rule<'a>,
+    purpose: Purpose,
+    positions: Vec<f64>,
+    times: Vec<f64>,
+    kept: Vec<OnceLock<Arc<Advance>>>,
+}
+
+impl<'a> PathSum<'a> {
+    /// The sum on the networks' grid, with each step halved this many times.
+    pub fn new(approximation: Approximation<'a>, coverage: &'a Coverage, rule: Rule<'a>, halvings: i32, purpose: Purpose) -> Self {
+        let positions = approximation.grid().halved(halvings);
+        let times = positions.iter().map(|&position| approximation.grid().time(position)).collect();
+        let kept = positions[1..].iter().map(|_| OnceLock::new()).collect();
+        Self { approximation, coverage, rule, purpose, positions, times, kept }
+    }
+
+    pub fn steps(&self) -> usize {
+        self.kept.len()
+    }
+
+    fn stops(&self) -> bool {
+        self.approximation.context.stopping.is_some() && !matches!(self.rule, Rule::Idle)
+    }
+
+    fn tally_rows(&self) -> usize {
+        2 + usize::from(self.stops()) * (1 + Hindsight::ROWS) + self.coverage.rare.len()
+    }
+
+    fn unpacked(&self, tally: &Expr) -> Tally {
+        let (mut rows, routes) = ((2..).map(|k| tally.select([k])), self.coverage.rare.len());
+        Tally {
+            sum: tally.select([0]),
+            weight: tally.select([1]),
+            stopping: self.stops().then(|| rows.next()).flatten().map(|is_on| (is_on, Hindsight::from_rows(&mut rows))),
+            likelihoods: (routes > 0).then(|| tally.select(tally.width() - routes..tally.width())),
+        }
+    }
+
+    fn build(&self, j: usize) -> Result<Advance> {
+        let (context, span) = (self.approximation.context, (self.times[j], self.times[j + 1] - self.times[j]));
+        let (points, policy) = match self.rule {
+            Rule::Learned { points } => (points, Policy::Feedback),
+            Rule::Idle => (2, Policy::Given(vec![0.0; context.noise_modes()])),
+            Rule::Rival(route) if span.0 < route.time_of(ALMOST_THERE) => (2, Policy::Given(route.over(span))),
+            Rule::Rival(_) => (2, Policy::Feedback),
+        };
+        let [now, later] = [j, j + 1].map(|j| self.approximation.at(self.positions[j], points));
+        let now = now?;
+        let step = Step::new(&now, &later?, self.coverage, &policy)?;
+        let [traits, before] = [Traits::NORMALS, self.tally_rows()].map(Expr::input);
+        let mut tally = self.unpacked(&before);
+
+        let routes = Mixture::new(self.coverage.rare.iter(), ON_ROUTES, span, context.noise_modes());
+        let shift = routes.vector(&Traits::of(&traits).route);
+        let increments = span.1.sqrt() * step.normals.select(0..shift.width()) + span.1 * &shift;
+        let weight = tally.likelihoods.iter().fold(tally.weight.clone(), |weight, logs| weight * routes.ratio(logs));
+        tally.likelihoods = tally.likelihoods.map(|logs| logs + routes.log_likelihoods(&increments, span.1));
+
+        // At time 0 the sum is that of going on, and the caller compares it with stopping.
+        let reading = now.at(&step.x);
+        let u = if j == 0 { &reading.continuation } else { &reading.u };
+        let mut residual = &weight * (&step.label - u);
+        if let Some(((is_on, hindsight), payoff)) = tally.stopping.as_mut().zip(now.payoff(&step.x)) {
+            *hindsight = hindsight.after(&self.times[..=j], &(weight * (u - payoff)), &residual);
+            *is_on = if j == 0 { 1.0.into() } else { &*is_on * now.goes_on(&step.x) };
+            residual = &*is_on * residual;
+        }
+        (tally.sum, tally.weight) = (tally.sum + residual, tally.weight * &step.weight);
+        let outputs = [step.next(shift), tally.packed()];
+        Ok(Function { inputs: [step.x, traits, step.normals, before], outputs }.compile())
+    }
+
+    /// Program `j`, and the work of building it if that had to be done.
+    fn program(&self, j: usize) -> Result<(Arc<Advance>, f64)> {
+        if let Some(program) = self.kept[j].get() {
+            return Ok((program.clone(), 0.0));
+        }
+        let program = Arc::new(self.build(j)?);
+        if program.cost() * self.steps() < KEPT {
+            _ = self.kept[j].set(program.clone());
+        }
+        Ok((program.clone(), Engine::work_to_build(&program)))
+    }
+
+    /// Takes these chunks from the mean of the start to T. It returns their tallies, the work of
+    /// building, and that of one path.
+    fn sweep(&self, engine: &Engine, chunks: &[Chunk]) -> Result<(Vec<Batch>, [f64; 2])> {
+        let mut tally = vec![0.0; self.tally_rows()];
+        tally[1] = 1.0;
+        let begin = |chunk: &'_ Chunk| {
+            let traits = engine.normals(self.purpose, usize::MAX, chunk, Traits::NORMALS);
+            let start = &self.approximation.context.problem().start.mean;
+            (chunk.clone(), traits, [engine.repeated(start, chunk), engine.repeated(&tally, chunk)])
+        };
+        let (mut items, work): (Vec<_>, Vec<_>) = (chunks.par_iter().map(begin).collect(), self.kept.iter().map(|_| OnceLock::new()).collect());
+        let build = |j: usize| {
+            let (program, building) = self.program(j)?;
+            _ = work[j].set([building, engine.work_to_run(&program)]);
+            Ok(program)
+        };
+        engine.sweep(&Vec::from_iter(0..self.steps()), &mut items, build, |j, program, (chunk, traits, state)| {
+            let normals = engine.normals(self.purpose, j, chunk, program.input_widths()[2]);
+            *state = engine.run(program, [&state[0], traits, &normals, &state[1]]);
+        })?;
+        let work = [0, 1].map(|k| work.iter().filter_map(OnceLock::get).map(|work| work[k]).sum());
+        Ok((items.into_iter().map(|(.., [_, tally])| tally).collect(), work))
+    }
+
+    /// Draws these blocks of paths.
+    pub fn draw(&self, engine: &Engine, blocks: Range<usize>) -> Result<Sums> {
+        let finish = Function::new([self.tally_rows()], |[tally]| {
+            let Tally { sum, stopping, .. } = self.unpacked(tally);
+            let regret = stopping.map_or(0.0.into(), |(_, hindsight)| hindsight.best(self.steps()) - &sum);
+            [sum, regret]
+        })
+        .compile();
+        let held = (HELD / LANES / (self.approximation.context.dimension() + self.tally_rows() + Traits::NORMALS)).max(1);
+        let mut total = Sums::default();
+        for first in blocks.clone().step_by(HELD / LANES) {
+            let blocks = first..blocks.end.min(first + HELD / LANES);
+            let (chunks, mut ends, mut work) = (engine.chunks(blocks.clone()), [Vec::new(), Vec::new()], None);
+            // A rank with no paths sweeps once all the same, and all count only their first sweep.
+            let parts = chunks.iter().map(Chunk::len).sum::<usize>().div_ceil(held).min(chunks.len()).max(1);
+            for part in 0..parts {
+                let (tallies, [building, each]) = self.sweep(engine, &chunks[part * chunks.len() / parts..(part + 1) * chunks.len() / parts])?;
+                work.get_or_insert(building + each * (blocks.len() * LANES) as f64);
+                for results in tallies.par_iter().map(|tally| engine.run(&finish, [tally])).collect::<Vec<_>>() {
+                    ends.iter_mut().zip(results).for_each(|(ends, result)| ends.push(result));
+                }
+            }
+            let [residuals, regret] = ends.map(|ends| Sample::of(engine, &ends));
+            total = total.joined(Sums { residuals, regret, work: work.unwrap_or_default() });
+        }
+        Ok(total)
+    }
+
+    /// A mean of the residuals ↦ the value, with the choice to stop at once.
+    pub fn value(&self) -> Result<impl Fn(f64) -> f64 + use<>> {
+        let now = self.approximation.at(0.0, 1)?;
+        let (x, reading) = now.graphs();
+        let outputs = [reading.continuation, now.payoff(x).filter(|_| self.stops()).unwrap_or(f64::NEG_INFINITY.into())];
+        let [going_on, payoff] = Function { inputs: [x.clone()], outputs }.compile().at([&now.context.problem().start.mean]);
+        // Unlike `max`, this keeps a NaN.
+        Ok(move |residuals: f64| Binary::Max.of(going_on[0] + residuals, payoff[0]))
+    }
+}

@@ -1,0 +1,22 @@
+//! The equation as stated, as projected, and what is derived from it once.
+
+mod calendar;
+mod context;
+mod driver;
+mod equation;
+mod jumps;
+mod kolmogorov;
+mod resolution;
+mod roughness;
+mod stopping;
+mod survey;
+
+pub(crate) use calendar::Calendar;
+pub(crate) use context::Context;
+pub(crate) use driver::Unknowns;
+pub use equation::Equation;
+pub(crate) use jumps::{Jumps, Tilt};
+pub use kolmogorov::Kolmogorov;
+pub(crate) use resolution::Resolution;
+pub(crate) use stopping::Stopping;
+pub(crate) use survey::{Survey, deviation, root_mean_square};

@@ -1,0 +1,52 @@
+//! All that changes when u has a kink or a jump at T.
+
+use hilbert_expr::Variable;
+
+use super::Kolmogorov;
+
+/// The most draws of the noise in one label.
+const MOST_DRAWS: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Roughness {
+    Smooth,
+    /// φ has a kink or a jump.
+    Terminal,
+    /// An obstacle makes a new kink at every node.
+    Everywhere,
+}
+
+impl Roughness {
+    pub fn of(problem: &Kolmogorov) -> Self {
+        match problem.obstacle {
+            Some(_) => Self::Everywhere,
+            None if problem.terminal.is_rough(Variable::STATE) => Self::Terminal,
+            None => Self::Smooth,
+        }
+    }
+
+    /// Whether φ has a gradient that a network can learn, and that ψ can read in the last step.
+    pub fn is_smooth(self) -> bool {
+        self == Self::Smooth
+    }
+
+    /// The evenness of the time grid. A kink spreads like √(T − t), but stopping needs short steps everywhere.
+    pub fn evenness(self) -> f64 {
+        match self {
+            Self::Smooth => 0.5,
+            Self::Terminal => 0.0,
+            Self::Everywhere => 0.3,
+        }
+    }
+
+    /// The order of the error in the time step.
+    pub fn order(self) -> f64 {
+        if self == Self::Everywhere { 1.0 } else { 2.0 }
+    }
+
+    /// The draws for a label next to T. No control variate follows a kink, so labels that land on
+    /// one are far noisier. The extra draws add about a third to the labels' work.
+    pub fn draws(self, steps: usize) -> usize {
+        if self.is_smooth() { 1 } else { (steps / 3).clamp(2, MOST_DRAWS) }
+    }
+}

@@ -1,0 +1,165 @@
+//! One backward step of the equation, as a graph: the target that û is trained on and judged by.
+//!
+//! With a = ∂ψ/∂z and c = ∂ψ/∂y at a guess of u(t, x), the noise is shifted by a and the driver
+//! becomes ψ − a·z, which leaves u unchanged (Girsanov). That driver is stationary in z and linear
+//! in y near the guess, so the trapezoidal rule needs no iteration. The pathwise derivative of the
+//! label in x is a label for ∇u of the same order.
+
+use hilbert_expr::{Expr, Function, Unary};
+
+use super::coverage::Coverage;
+use super::transition::Transition;
+use crate::error::Result;
+use crate::problem::Unknowns;
+use crate::value::{Passage, Reading, Snapshot};
+
+/// What decides the control.
+#[derive(Clone, Debug)]
+pub(crate) enum Policy {
+    /// ẑ.
+    Feedback,
+    /// This value of z. The label is then the cost of one step under the control that it gives.
+    Given(Vec<f64>),
+}
+
+/// Graphs in a state `x` and the step's `normals`.
+pub(crate) struct Step<'a> {
+    pub transition: Transition<'a>,
+    pub x: Expr,
+    pub normals: Expr,
+    /// Its mean is the value of not stopping at (t, x).
+    pub label: Expr,
+    /// What an error in û at the next state is multiplied by in the label.
+    pub weight: Expr,
+    control: Expr,
+    /// A shift of the noise ↦ the state at the end without jumps. Landings share what the noise does not move.
+    landing: Function<1>,
+}
+
+/// The implicit weight for which the θ-method solves y′ = cy exactly over a step, with z = hc.
+/// It is ½ at z = 0, and tends to 1 for a stiff driver. Where y grows faster than a step can
+/// follow it is cut down, so that one wild guess cannot overflow.
+fn fitted_weight(z: &Expr) -> Expr {
+    // Below 0.1 the closed form loses more to rounding than the series to truncation.
+    let is_small = (0.1 - z.abs()).step();
+    let exact = &is_small * (0.5 - z / 12.0)
+        + (1.0 - &is_small) * (z.unary(Unary::Inverse) - (z.exp() - 1.0).unary(Unary::Inverse));
+    exact.min(0.5 / z.max(0.5))
+}
+
+/// What one end of a step reads at a state.
+struct End {
+    unknowns: Unknowns,
+    continuation: Expr,
+    /// What the jumps add to the equation, apart from ψ.
+    of_jumps: Expr,
+}
+
+impl End {
+    fn new(snapshot: &Snapshot, t: &Expr, x: &Expr, policy: &Policy, mark_shift: &Expr) -> Self {
+        let Reading { u, z, continuation } = snapshot.at(x);
+        let z = if let Policy::Given(z) = policy { Expr::constant(z) } else { z };
+        let Some(jumps) = &snapshot.context.jumps else {
+            return Self { unknowns: Unknowns { y: u, z, nonlocal: 0.0.into() }, continuation, of_jumps: 0.0.into() };
+        };
+        let value = snapshot.value();
+        let terms = jumps.terms(t, x, (&value, &u), mark_shift);
+        // The last term has mean 0 if the drift's compensator is exact, and mends it if not. It also
+        // cancels the part of the rule's noise that is linear in the jump.
+        let [gradient] = Function { outputs: [value.outputs[0].gradient(&value.inputs[0])], ..value }.call([x]);
+        let of_jumps = &terms.nonlocal + gradient.dot(&terms.imbalance).frozen();
+        Self { unknowns: Unknowns { y: u, z, nonlocal: terms.nonlocal }, continuation, of_jumps }
+    }
+}
+
+impl<'a> Step<'a> {
+    /// The step from the time of `guess` to that of `later`.
+    pub fn new(guess: &Snapshot<'a>, later: &Snapshot, coverage: &Coverage, policy: &Policy) -> Result<Self> {
+        let (context, t, h) = (guess.context, guess.t, later.t - guess.t);
+        let (driver, transition) = (&context.driver, Transition::new(context, (t, h), coverage)?);
+        let [x, normals] = [context.dimension(), transition.normals()].map(Expr::input);
+        let ([start, end], mark_shift) = (transition.times(&normals), transition.mark_shift(&normals));
+
+        let mut here = End::new(guess, &start, &x, policy, &(&mark_shift - 0.25));
+        let control = driver.slopes(&start, &x, &here.unknowns).z;
+        (here.unknowns.y, here.unknowns.z) = (here.continuation.frozen(), here.unknowns.z.frozen());
+        let slopes = driver.slopes(&start, &x, &here.unknowns);
+        let (c, a) = (slopes.y.frozen(), slopes.z.frozen());
+        // A rough φ has no z to put in ψ, so the last step is fully implicit.
+        let is_implicit = later.t >= context.horizon() && !context.roughness.is_smooth();
+        let theta = if is_implicit { 1.0.into() } else { fitted_weight(&(h * &c)) };
+        let source = |t: &Expr, x: &Expr, end: &End| {
+            driver.at(t, x, &end.unknowns) + &end.of_jumps - a.dot(&end.unknowns.z)
+        };
+
+        // Opposite noises cancel the odd part of the noise, and the control variate most of the rest.
+        // The further normals of noise that depends on the state must not turn: they multiply the others.
+        let turned = if context.equation.model.is_additive() { transition.diffusive_normals() } else { a.width() };
+        let shift = Expr::input(turned);
+        let landing = Function { outputs: [transition.landing(&x, &normals, &shift)], inputs: [shift] };
+        let (forwards, backwards) = (a.embed(0, turned), -2.0 / h.sqrt() * normals.select(0..turned));
+        let [plus, minus] = [(forwards.clone(), 0.0), (forwards + backwards, -0.5)].map(|(shift, offset)| {
+            let [state] = landing.call([&shift]);
+            let there = End::new(later, &end, &state, policy, &(&mark_shift + offset));
+            (1.0 - &theta) * h * source(&end, &state, &there) + there.unknowns.y
+        });
+        let variate = control_variate(&transition, [guess, later], policy, [&x, &normals, &a])?;
+        let (explicit, implicit) = (1.0 + (1.0 - &theta) * h * &c, 1.0 - &theta * h * &c);
+        let ahead = (plus + minus) / 2.0 - &explicit * variate;
+        let label = (ahead + &theta * h * (source(&start, &x, &here) - &c * &here.unknowns.y)) / &implicit;
+
+        // A driver that reads `nonlocal` changes the rate at which jumps carry errors.
+        let weight = explicit / implicit * transition.jump_ratio(&normals, &(1.0 + slopes.nonlocal.frozen()))?;
+        Ok(Self { transition, x, normals, label, weight, control, landing })
+    }
+
+    /// The state at the end of the step, under the control and a further `shift` of the noise.
+    pub fn next(&self, shift: impl Into<Expr>) -> Expr {
+        let shift = &self.control + shift.into();
+        if self.transition.has_jumps() {
+            return self.transition.next(&self.x, &self.normals, &shift);
+        }
+        let [next] = self.landing.call([&shift.embed(0, self.landing.inputs[0].width())]);
+        next
+    }
+
+    /// (x, the normals of this many draws) ↦ the mean of their labels.
+    pub fn mean_label(self, draws: usize) -> Function<2> {
+        let (width, x) = (self.normals.width(), self.x.clone());
+        let one = Function { inputs: [self.x, self.normals], outputs: [self.label] };
+        if draws == 1 {
+            return one;
+        }
+        let normals = Expr::input(draws * width);
+        let labels =
+            (0..draws).flat_map(|draw| one.call([&x, &normals.select(draw * width..(draw + 1) * width)]));
+        let mean = labels.fold(Expr::from(0.0), |sum, label| sum + label) / draws as f64;
+        Function { inputs: [x, normals], outputs: [mean] }
+    }
+}
+
+/// The variate of the network at the end of the step.
+fn control_variate(
+    transition: &Transition,
+    [guess, later]: [&Snapshot; 2],
+    policy: &Policy,
+    [x, normals, control]: [&Expr; 3],
+) -> Result<Expr> {
+    let Some(net) = &later.net else { return Ok(0.0.into()) };
+    let (context, &Transition { t, h, .. }) = (guess.context, transition);
+    let landing = |x: &Expr, xi: &Expr| transition.landing(x, &xi.embed(0, transition.normals()), &0.0.into());
+    let source = |x: &Expr, end: &Expr| {
+        let (mut unknowns, time) = (later.unknowns(end), later.t.into());
+        let steering = match policy {
+            Policy::Feedback => guess.control(x).dot(&unknowns.z),
+            Policy::Given(z) => {
+                unknowns.z = Expr::constant(z);
+                0.0.into()
+            }
+        };
+        let growth = context.driver.slopes(&time, end, &unknowns).y * &unknowns.y;
+        h / 2.0 * (context.driver.at(&time, end, &unknowns) - steering - growth)
+    };
+    let (from, to, law) = (&guess.frame, &later.frame, &later.node.law);
+    net.control_variate(&Passage { context, t, h, from, to, law, x, normals, control, landing: &landing, source: &source })
+}

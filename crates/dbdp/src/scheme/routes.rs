@@ -1,0 +1,81 @@
+//! Routes that the scouts found, and mixtures of paths that follow them.
+
+use hilbert::Operator;
+use hilbert_expr::Expr;
+
+/// A vector in the modes of the noise at each time, which is constant on each of some legs.
+#[derive(Clone, Debug)]
+pub(crate) struct Route {
+    /// The start and the length of each leg, and the vector on it.
+    pub legs: Vec<((f64, f64), Vec<f64>)>,
+    /// Whether networks can learn u along it without losing it on the forward law.
+    pub is_learnable: bool,
+}
+
+impl Route {
+    /// The mean vector over a span of time.
+    pub fn over(&self, (t, h): (f64, f64)) -> Vec<f64> {
+        let mut mean = vec![0.0; self.legs[0].1.len()];
+        for ((start, length), vector) in &self.legs {
+            let share = ((start + length).min(t + h) - start.max(t)).max(0.0) / h;
+            mean.iter_mut().zip(vector).for_each(|(mean, value)| *mean += share * value);
+        }
+        mean
+    }
+
+    /// ∫ ‖vector‖² dt up to the end of each leg, with that time.
+    fn efforts(&self) -> impl Iterator<Item = (f64, f64)> {
+        self.legs.iter().scan(0.0, |effort, ((start, length), vector)| {
+            *effort += length * vector.iter().map(|value| value * value).sum::<f64>();
+            Some((*effort, start + length))
+        })
+    }
+
+    /// ∫ ‖vector‖² dt.
+    pub fn effort(&self) -> f64 {
+        self.efforts().last().map_or(0.0, |(effort, _)| effort)
+    }
+
+    /// The time by which this share of its effort is spent.
+    pub fn time_of(&self, share: f64) -> f64 {
+        self.efforts().find(|(effort, _)| *effort >= share * self.effort()).map_or(0.0, |(_, time)| time)
+    }
+}
+
+/// Paths of which a share follow one of some routes each, in equal numbers.
+pub(crate) struct Mixture {
+    /// A row for each route: its mean over one step.
+    vectors: Option<Operator>,
+    share: f64,
+    modes: usize,
+}
+
+impl Mixture {
+    pub fn new<'a>(routes: impl Iterator<Item = &'a Route>, share: f64, span: (f64, f64), modes: usize) -> Self {
+        let rows: Vec<_> = routes.map(|route| route.over(span)).collect();
+        let vectors = (!rows.is_empty()).then(|| Operator::from_fn(rows.len(), modes, |r, k| rows[r][k]));
+        Self { vectors, share, modes }
+    }
+
+    /// The vector of the route that a uniform number chooses, or 0.
+    pub fn vector(&self, choice: &Expr) -> Expr {
+        let Some(vectors) = &self.vectors else { return Expr::zeros(self.modes) };
+        let ends = |first: usize| (first..first + vectors.rows()).map(|r| self.share * r as f64 / vectors.rows() as f64);
+        let [low, high] = [0, 1].map(|first| Expr::constant(&ends(first).collect::<Vec<_>>()));
+        ((choice - low).step() - (choice - high).step()).apply(&vectors.adjoint())
+    }
+
+    /// What a step of length `h` with these Brownian increments adds to the logarithm of each route's likelihood.
+    pub fn log_likelihoods(&self, increments: &Expr, h: f64) -> Expr {
+        let Some(vectors) = &self.vectors else { return 0.0.into() };
+        let efforts: Vec<_> = vectors.to_matrix().row_iter().map(|row| h / 2.0 * row.norm_squared()).collect();
+        increments.apply(vectors) - Expr::constant(&efforts)
+    }
+
+    /// The ratio of the true law to the mixture's. It is at most 1 / (1 − share).
+    pub fn ratio(&self, log_likelihoods: &Expr) -> Expr {
+        self.vectors.as_ref().map_or(1.0.into(), |vectors| {
+            1.0 / (1.0 - self.share + self.share / vectors.rows() as f64 * log_likelihoods.exp().sum())
+        })
+    }
+}

@@ -1,0 +1,110 @@
+//! One step forward, and what its random numbers mean.
+
+use hilbert_expr::{Expr, Function};
+
+use super::coverage::Coverage;
+use crate::error::Result;
+use crate::problem::{Context, Jumps, Tilt};
+
+/// Formulas are read this far inside a step, as a share of its half, so that a switch on a node is
+/// seen from the step's own side.
+const INSET: f64 = 1e-6;
+
+/// The step over a span of time. Its normals are those of the forward step, then two for the shift
+/// of the marks' rule if it has one, and then two for its times if those are random.
+#[derive(Clone)]
+pub(crate) struct Transition<'a> {
+    context: &'a Context,
+    pub t: f64,
+    pub h: f64,
+    /// (t, x, normals, inset) ↦ the next state, without jumps and with them.
+    smooth: Function<4>,
+    jumping: Option<(Function<4>, stochastic::Model, Tilt)>,
+    has_random_times: bool,
+}
+
+/// A uniform number in (0, 1), from two standard normal ones.
+pub(super) fn uniform(normals: &Expr, first: usize) -> Expr {
+    (-0.5 * normals.select(first..first + 2).square().sum()).exp()
+}
+
+impl<'a> Transition<'a> {
+    /// The step from `t` to `t + h`, under the law of `coverage`.
+    pub fn new(context: &'a Context, (t, h): (f64, f64), coverage: &Coverage) -> Result<Self> {
+        let jumping = context.jumps.as_ref().map(|jumps| {
+            let tilt = coverage.tilt.unwrap_or(Tilt { rate: jumps.rate, spread: 1.0 });
+            let model = tilt.apply(&context.equation.model);
+            model.inset_step(h).map(|step| (step, model, tilt))
+        });
+        let (smooth, has_random_times) = (context.between_jumps.inset_step(h)?, coverage.has_random_times);
+        Ok(Self { context, t, h, smooth, jumping: jumping.transpose()?, has_random_times })
+    }
+
+    /// The same step from another time.
+    pub fn from(&self, t: f64) -> Self {
+        Self { t, ..self.clone() }
+    }
+
+    fn forward(&self) -> &Function<4> {
+        self.jumping.as_ref().map_or(&self.smooth, |(step, ..)| step)
+    }
+
+    fn is_marked(&self) -> bool {
+        self.context.jumps.as_ref().is_some_and(Jumps::is_marked)
+    }
+
+    /// The normals of the step between jumps.
+    pub fn diffusive_normals(&self) -> usize {
+        self.smooth.inputs[2].width()
+    }
+
+    /// All the normals that one sample needs.
+    pub fn normals(&self) -> usize {
+        self.forward().inputs[2].width() + 2 * usize::from(self.is_marked()) + 2 * usize::from(self.has_random_times)
+    }
+
+    /// By how much of its spacing the rule for the marks is moved.
+    pub fn mark_shift(&self, normals: &Expr) -> Expr {
+        if self.is_marked() { uniform(normals, self.forward().inputs[2].width()) } else { 0.0.into() }
+    }
+
+    fn inset(&self, normals: &Expr) -> Expr {
+        if self.has_random_times { 2.0 * uniform(normals, self.normals() - 2) - 1.0 } else { INSET.into() }
+    }
+
+    /// The times at which the two ends of the step read the formulas.
+    pub fn times(&self, normals: &Expr) -> [Expr; 2] {
+        let inside = self.h / 2.0 * self.inset(normals).abs();
+        [self.t + &inside, self.t + self.h - inside]
+    }
+
+    fn advance(&self, step: &Function<4>, x: &Expr, normals: &Expr, shift: &Expr) -> Expr {
+        let own = normals.select(0..step.inputs[2].width());
+        let shifted = &own + (self.h.sqrt() * shift).embed(0, own.width());
+        let [next] = step.call([&self.t.into(), x, &shifted, &self.inset(normals)]);
+        next
+    }
+
+    /// The state at the end if no jump comes, when the Brownian motions get the drift `shift`.
+    pub fn landing(&self, x: &Expr, normals: &Expr, shift: &Expr) -> Expr {
+        self.advance(&self.smooth, x, normals, shift)
+    }
+
+    /// The same with jumps.
+    pub fn next(&self, x: &Expr, normals: &Expr, shift: &Expr) -> Expr {
+        self.advance(self.forward(), x, normals, shift)
+    }
+
+    pub fn has_jumps(&self) -> bool {
+        self.jumping.is_some()
+    }
+
+    /// The likelihood ratio of the jumps that were drawn, for `factor` times their true rate.
+    pub fn jump_ratio(&self, normals: &Expr, factor: &Expr) -> Result<Expr> {
+        let Some(((step, model, tilt), jumps)) = self.jumping.as_ref().zip(self.context.jumps.as_ref()) else {
+            return Ok(1.0.into());
+        };
+        let drawn = model.jumps_in(self.h, &normals.select(0..step.inputs[2].width()))?;
+        Ok(tilt.ratio(&(jumps.rate * factor), self.h, &drawn))
+    }
+}

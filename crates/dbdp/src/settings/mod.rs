@@ -1,0 +1,9 @@
+//! What the user asks of the solver, and the sizes that a round works with.
+
+mod options;
+mod sizes;
+
+pub use options::{Approximator, Dbdp, Device, Method};
+pub(crate) use options::DEFAULT_TOLERANCE;
+pub use sizes::Sizes;
+pub(crate) use sizes::{Precision, Rules};

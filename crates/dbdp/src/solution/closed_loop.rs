@@ -1,0 +1,178 @@
+//! Paths under a solution, and the cost of following its feedback.
+
+use hilbert::{Block, LANES, Real, Row, block};
+use hilbert_expr::{Expr, Function, Program};
+use rayon::prelude::*;
+use stochastic::Gaussian;
+
+use super::record::{CUBIC, Solution};
+use crate::backend::{Engine, Purpose};
+use crate::error::{Error, Result, check_range};
+use crate::estimate::{Ladder, Rule};
+use crate::scheme::{Coverage, Transition};
+use crate::settings::{Device, Precision};
+
+/// How often the grid of a cost may be halved further, while its time step shows above its noise.
+const CLIMBS: usize = 4;
+
+/// The modes of z along which the driver's convexity is checked one by one.
+const CHECKED_MODES: usize = 16;
+
+/// An expected cost.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Cost {
+    /// The estimate.
+    pub cost: f64,
+    /// Its standard error, plus a bound on the error from the time step.
+    pub error: f64,
+}
+
+/// Paths of X, with Y = û(t, X) and Z = ẑ(t, X) along them, on an even grid.
+#[derive(Clone, Debug)]
+pub struct Trajectories {
+    /// For each time, (x, normals) ↦ (Y, Z, the next state).
+    steps: Vec<Program<2, 3>>,
+    start: Gaussian,
+    horizon: f64,
+    engine: Engine,
+}
+
+impl Trajectories {
+    /// The number of steps.
+    pub fn steps(&self) -> usize {
+        self.steps.len() - 1
+    }
+
+    /// The time after this many steps.
+    pub fn time(&self, step: usize) -> f64 {
+        self.horizon * (step as f64 / self.steps() as f64)
+    }
+
+    /// Draws paths 64 × `index` onwards, and calls `visit(step, X, Y, Z)` from step 0 to the last.
+    pub fn block(&self, index: usize, visit: impl FnMut(usize, &[Row], &Row, &[Row])) -> Result<()> {
+        match self.engine.precision() {
+            Precision::Single => self.block_in::<f32>(index, visit),
+            Precision::Double => self.block_in::<f64>(index, visit),
+        }
+    }
+
+    fn block_in<T: Real>(&self, index: usize, mut visit: impl FnMut(usize, &[Row], &Row, &[Row])) -> Result<()> {
+        let mut x = self.start.sample::<T>(&mut self.engine.stream(Purpose::Cost, usize::MAX, index))?;
+        let single = |rows: &[Row<T>]| -> Block { rows.iter().map(|row| Row(row.map(|x| x.wide() as f32))).collect() };
+        let mut scratch = Vec::new();
+        for (step, program) in self.steps.iter().enumerate() {
+            let normals = self.engine.stream(Purpose::Cost, step, index).normals(program.input_widths()[1]);
+            let [y, z, next] = program.run([&x, &normals], &mut scratch);
+            if !x.iter().chain(y).all(|row| row.total().wide().is_finite()) {
+                return Err(stochastic::Error::NotFinite { time: self.time(step) }.into());
+            }
+            visit(step, &single(&x), &single(y)[0], &single(z));
+            x.copy_from_slice(next);
+        }
+        Ok(())
+    }
+}
+
+impl Solution {
+    fn engine(&self, seed: u64) -> Result<Engine> {
+        Ok(Engine::new(Device::Cpu, seed)?.in_precision(self.sizes().precision))
+    }
+
+    /// Paths from the whole start, or if `is_controlled`, from its mean under the feedback.
+    pub fn trajectories(&self, steps: usize, seed: u64, is_controlled: bool) -> Result<Trajectories> {
+        check_range("steps", steps as f64, 1.0, 1e5)?;
+        let (context, start) = (&self.context, &self.problem().start);
+        let (horizon, h) = (context.horizon(), context.horizon() / steps as f64);
+        let transition = Transition::new(context, (0.0, h), &Coverage::default())?;
+        let build = |j: usize| {
+            let snapshot = self.snapshot(horizon * (j as f64 / steps as f64))?;
+            let transition = transition.from(snapshot.t);
+            let function = Function::new([context.dimension(), transition.normals()], |[x, normals]| {
+                let reading = snapshot.at(x);
+                let control = if is_controlled { snapshot.control(x) } else { Expr::zeros(reading.z.width()) };
+                [reading.u, self.padded(&reading.z), transition.next(x, normals, &control)]
+            });
+            Ok(function.compile())
+        };
+        Ok(Trajectories {
+            steps: (0..=steps).into_par_iter().map(build).collect::<Result<_>>()?,
+            start: if is_controlled { Gaussian::at(&start.mean) } else { start.clone() },
+            engine: self.engine(seed)?,
+            horizon,
+        })
+    }
+
+    /// Refuses a driver that is neither concave nor convex in z, since it is no control problem.
+    pub fn check_control(&self) -> Result<()> {
+        let (context, engine) = (&self.context, Engine::new(Device::Cpu, 0)?);
+        let (paths, m, mut bends) = (self.trajectories(4, 0, false)?, context.noise_modes(), [false; 2]);
+        let (driver, mut scratch) = (context.equation.driver.compile(), Vec::new());
+        paths.block(0, |step, x, y, z| {
+            let wide = |rows: &[Row]| rows.iter().map(|row| Row(row.map(f64::from))).collect::<Vec<_>>();
+            let (t, x, y, z) = ([Row::splat(paths.time(step))], wide(x), wide(&[*y]), wide(&z[..m]));
+            let size = (z.iter().map(|row| row.dot(row)).sum::<f64>() / (m * LANES) as f64).sqrt().max(1e-6);
+            // Chords of several lengths, along all modes at once and along each of the first few.
+            for (trial, reach) in (0..3 * (m.min(CHECKED_MODES) + 1)).zip([0.3, 1.0, 3.0].into_iter().cycle()) {
+                let mut chord: Vec<Row<f64>> = engine.stream(Purpose::Probes, step, trial).normals(m);
+                chord
+                    .iter_mut()
+                    .enumerate()
+                    .filter(|(k, _)| trial >= 3 && *k != trial / 3 - 1)
+                    .for_each(|(_, row)| *row = Row::ZERO);
+                let [low, middle, high] = [-1.0, 0.0, 1.0].map(|side| {
+                    let z: Vec<_> = z
+                        .iter()
+                        .zip(&chord)
+                        .map(|(z, chord)| Row::from_fn(|i| z[i] + side * reach * size * chord[i]))
+                        .collect();
+                    driver.run([&t, &x, &y, &z, &block::zeros(1)], &mut scratch)[0][0]
+                });
+                for i in 0..LANES {
+                    let bend = low[i] + high[i] - 2.0 * middle[i];
+                    bends[usize::from(bend > 0.0)] |= bend.abs() > 1e-9 * (low[i].abs() + high[i].abs());
+                }
+            }
+        })?;
+        if bends == [true; 2] {
+            return Err(Error::NotControl);
+        }
+        Ok(())
+    }
+
+    /// The true expected cost of following the feedback a = ∂ψ/∂z from the mean of the start.
+    ///
+    /// The running cost is ψ − a·z − y ∂ψ/∂y, discounted at the rate −∂ψ/∂y. û serves as a control
+    /// variate, which leaves the mean unchanged however wrong û is.
+    pub fn controlled_cost(&self, paths: usize, seed: u64) -> Result<Cost> {
+        self.check_control()?;
+        self.cost(Rule::Learned { points: CUBIC }, paths, seed)
+    }
+
+    /// The expected cost of doing nothing: the same with a = 0, stopping only at T. There is none
+    /// unless ∂ψ/∂z vanishes at z = 0, since only then does ψ there give the running cost.
+    pub fn uncontrolled_cost(&self, paths: usize, seed: u64) -> Result<Option<Cost>> {
+        self.context.driver.can_idle().then(|| self.cost(Rule::Idle, paths, seed)).transpose()
+    }
+
+    fn cost(&self, rule: Rule, paths: usize, seed: u64) -> Result<Cost> {
+        check_range("paths", paths as f64, 1.0, 1e10)?;
+        // No round of training has this number, so the paths are new.
+        let engine = self.engine(seed)?.in_round(usize::from(u16::MAX));
+        let mut ladder = Ladder::new(self.approximation(), self.coverage()?, rule, &engine, paths)?;
+        let is_sharp = |ladder: &Ladder| {
+            let reading = ladder.read(false);
+            reading.error.time <= reading.standard_error.max(self.error() / 10.0) || ladder.work_to_climb().is_none()
+        };
+        for _ in 0..CLIMBS {
+            if !is_sharp(&ladder) {
+                ladder.climb()?;
+            }
+        }
+        let reading = ladder.read(false);
+        let rounding = engine.precision().epsilon() * reading.value.abs();
+        match (Cost { cost: reading.value, error: reading.standard_error + reading.error.time + rounding }) {
+            cost if (cost.cost + cost.error).is_finite() => Ok(cost),
+            _ => Err(Error::NotFinite { part: "cost", time: self.context.horizon() }),
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! The result of a solve: the value with its error, and what can be computed from û.
+
+mod closed_loop;
+mod evaluation;
+mod lookahead;
+mod record;
+
+pub use closed_loop::{Cost, Trajectories};
+pub use evaluation::{Evaluation, StateMap};
+pub(crate) use record::Record;
+pub use record::{Outcome, Solution};

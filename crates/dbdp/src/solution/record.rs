@@ -1,0 +1,170 @@
+//! A solution, and all that it is made from.
+
+use std::sync::OnceLock;
+
+use hilbert::Operator;
+use hilbert_expr::{Expr, Function};
+use serde::{Deserialize, Serialize};
+
+use super::lookahead::towards_terminal;
+use crate::error::{Error, Result, check_range};
+use crate::estimate::Estimate;
+use crate::problem::{Calendar, Context, Equation, Kolmogorov, Survey};
+use crate::scheme::Coverage;
+use crate::settings::{Dbdp, Rules, Sizes};
+use crate::value::{Approximation, Features, Frames, Networks, Snapshot};
+
+/// The nodes that û is interpolated through, between two of them.
+pub(super) const CUBIC: usize = 4;
+
+/// Why a solve ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    /// The estimated errors are within the tolerance.
+    Reached,
+    /// Another round would not fit in the budget.
+    OutOfBudget,
+    /// The time limit passed.
+    OutOfTime,
+    /// Refining stopped helping, or the settings that were fixed left nothing to refine.
+    Stalled,
+}
+
+/// All that a solution is made from.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Record {
+    pub problem: Kolmogorov,
+    pub settings: Dbdp,
+    pub sizes: Sizes,
+    pub estimate: Estimate,
+    pub outcome: Outcome,
+    pub rounds: usize,
+    pub work: f64,
+    pub features: Features,
+    pub networks: Networks,
+    /// Whether û within the last step is built on φ itself, and not on the network of φ.
+    pub tends_to_terminal: bool,
+}
+
+/// A trained solution.
+#[derive(Clone, Debug)]
+pub struct Solution {
+    pub(crate) record: Record,
+    pub(super) context: Context,
+    frames: Frames,
+    /// Only costs need it, so a loaded solution sends out its scouts when one is asked for.
+    coverage: OnceLock<Result<Coverage>>,
+}
+
+impl Solution {
+    pub(crate) fn new(record: Record, equation: &Equation, frames: Frames, coverage: Option<Coverage>) -> Result<Self> {
+        let Rules { fineness, marks } = record.sizes.rules;
+        let context = Context::new(equation.refined(fineness)?, marks);
+        Ok(Self { record, context, frames, coverage: coverage.map(Ok).map_or_else(OnceLock::new, OnceLock::from) })
+    }
+
+    /// Rebuilds a solution, and refuses a record whose parts do not fit together.
+    pub(crate) fn from_record(record: Record) -> Result<Self> {
+        let is_within = |rules: Rules| rules.at_most(Rules::FINEST) == rules && rules.fineness.min(rules.marks) > 0;
+        let (rules, fineness) = (record.sizes.rules, record.features.fineness());
+        if !(is_within(rules) && is_within(Rules { fineness, ..rules })) {
+            return Err(Error::Misfit);
+        }
+        let equation = Equation::new(&record.problem)?;
+        let frames = record.features.frames(&equation)?;
+        let solution = Self::new(record, &equation, frames, None)?;
+        if solution.record.networks.suit(&solution.context, &solution.frames) { Ok(solution) } else { Err(Error::Misfit) }
+    }
+
+    /// û(0, start), as the networks give it by themselves. With [`Method::Paper`](crate::Method::Paper)
+    /// it is Algorithm 1's own result. [`value`](Self::value) corrects it.
+    pub fn network_value(&self) -> Result<f64> {
+        Ok(self.snapshot(0.0)?.value().compile().at([&self.problem().start.mean])[0][0])
+    }
+
+    /// u(0, start). It is sharper than [`evaluate`](Self::evaluate) at time 0.
+    pub fn value(&self) -> f64 {
+        self.record.estimate.value
+    }
+
+    /// A 95% bound on the absolute error of the value, for the problem's own modes.
+    pub fn error(&self) -> f64 {
+        self.record.estimate.error.total
+    }
+
+    /// The estimated errors, part by part.
+    pub fn estimate(&self) -> &Estimate {
+        &self.record.estimate
+    }
+
+    /// Whether the tolerance was reached, and if not, why.
+    pub fn outcome(&self) -> Outcome {
+        self.record.outcome
+    }
+
+    /// The problem.
+    pub fn problem(&self) -> &Kolmogorov {
+        &self.record.problem
+    }
+
+    /// The settings that were asked for.
+    pub fn settings(&self) -> &Dbdp {
+        &self.record.settings
+    }
+
+    /// The sizes that the solver ended with.
+    pub fn sizes(&self) -> &Sizes {
+        &self.record.sizes
+    }
+
+    /// The times of the grid, from 0 to T.
+    pub fn times(&self) -> Vec<f64> {
+        let grid = &self.record.networks.grid;
+        grid.halved(0).into_iter().map(|position| grid.time(position)).collect()
+    }
+
+    /// The loss that training ended with at each of those times.
+    pub fn losses(&self) -> Vec<f64> {
+        self.record.networks.nodes.iter().rev().map(|node| node.loss).collect()
+    }
+
+    pub(super) fn approximation(&self) -> Approximation<'_> {
+        Approximation { context: &self.context, frames: &self.frames, networks: &self.record.networks }
+    }
+
+    pub(super) fn coverage(&self) -> Result<&Coverage> {
+        let search = || {
+            let (equation, survey) = (&self.context.equation, Survey::new(&self.context.equation)?);
+            Coverage::new(&self.context, &survey, &Calendar::new(equation, &survey)?, self.settings().accuracy())
+        };
+        self.coverage.get_or_init(search).as_ref().map_err(Error::clone)
+    }
+
+    pub(super) fn snapshot(&self, t: f64) -> Result<Snapshot<'_>> {
+        check_range("the time", t, 0.0, self.context.horizon())?;
+        let approximation = self.approximation();
+        let snapshot = approximation.at(approximation.grid().position(t), CUBIC)?;
+        if self.record.tends_to_terminal { towards_terminal(approximation, snapshot) } else { Ok(snapshot) }
+    }
+
+    /// The graph of x ↦ (û, ẑ) at time `t`, where ẑ has a coordinate for each mode of the noise.
+    pub(crate) fn graph(&self, t: f64) -> Result<Function<1, 2>> {
+        let snapshot = self.snapshot(t)?;
+        let (x, reading) = snapshot.graphs();
+        Ok(Function { inputs: [x.clone()], outputs: [reading.u, reading.z] })
+    }
+
+    pub(super) fn padded(&self, z: &Expr) -> Expr {
+        z.embed(0, self.problem().spde.basis.modes())
+    }
+
+    /// The operator from z, or from a control, to the coefficients of the function Σ z_k f_k.
+    pub fn noise_basis(&self) -> Result<Operator> {
+        let (spde, modes) = (&self.problem().spde, self.problem().spde.basis.modes());
+        Ok(match &spde.noise {
+            Some(q) => Operator::sparse(modes, modes, q.eigenvectors().entries())?,
+            None => Operator::identity(modes),
+        })
+    }
+}

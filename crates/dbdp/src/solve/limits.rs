@@ -1,0 +1,121 @@
+//! The sizes of the first round, and the bounds within which they grow.
+
+use crate::backend::Team;
+use crate::error::{Error, Result};
+use crate::problem::Resolution;
+use crate::settings::{DEFAULT_TOLERANCE, Dbdp, Precision, Rules, Sizes};
+
+/// The counted work in one unit of the budget: up to a second on two cores.
+pub(super) const UNIT: f64 = 5e10;
+
+/// The budget at the default tolerance. It grows in proportion at tighter ones, down to 1e-4.
+const BUDGET: f64 = 60.0;
+
+/// The bytes that training states may take when the solver chooses their number.
+const MEMORY: f64 = 2.5e8;
+
+/// The gigabytes past which a number of samples that the user fixes is refused.
+const MEMORY_LIMIT: f64 = 16.0;
+
+/// The first round at the default tolerance. It is enough where u is a smooth function of a few numbers.
+const FIRST: Sizes = Sizes {
+    steps: 0,
+    samples: 2048,
+    width: 12,
+    iterations: 16,
+    inputs: 512,
+    paths: 512,
+    probes: 1024,
+    neglect: 0.0,
+    reach: 1.0,
+    rules: Rules::COARSEST,
+    precision: Precision::Single,
+};
+
+/// The largest sizes that the solver chooses by itself.
+const LARGEST: Sizes = Sizes { steps: 10_000, width: 512, inputs: 2048, rules: Rules::FINEST, ..FIRST };
+
+/// The share of the tolerance's square that the coordinates left out may carry.
+const NEGLECT: f64 = 0.1;
+
+/// Training paths cover a control that moves the state up to this many times as far as noise does.
+const COVERED_STRENGTH: f64 = 12.0;
+
+/// What a plan must keep to.
+#[derive(Clone, Debug)]
+pub(super) struct Limits {
+    pub settings: Dbdp,
+    /// The coefficients of a state.
+    pub dimension: usize,
+    /// The fewest steps that hold every switch.
+    pub fewest_steps: usize,
+    /// The order of the method's error in the time step.
+    pub order: f64,
+}
+
+impl Limits {
+    /// The most work of all rounds together.
+    pub fn budget(&self) -> f64 {
+        let tightness = (DEFAULT_TOLERANCE / self.settings.accuracy()).clamp(1.0, DEFAULT_TOLERANCE / 1e-4);
+        UNIT * self.settings.budget.unwrap_or(BUDGET * tightness)
+    }
+
+    /// A round that is cheap at any tolerance: it finds the feedback, and what to refine. The formulas
+    /// ask for `steps`, and the control moves the state `strength` times as far as noise does.
+    pub fn first(&self, steps: usize, strength: f64, Resolution { rules, precision }: Resolution) -> Sizes {
+        let tolerance = self.settings.tolerance.clamp(DEFAULT_TOLERANCE / 1.5, 10.0 * DEFAULT_TOLERANCE);
+        let grown = |size: usize| (size as f64 * (DEFAULT_TOLERANCE / tolerance).sqrt()).round() as usize;
+        Sizes {
+            steps: grown(steps).max(4),
+            samples: grown(FIRST.samples),
+            neglect: NEGLECT * tolerance.powi(2),
+            // Until there is a feedback to follow, the states must reach as far as it may take them.
+            reach: (strength / COVERED_STRENGTH).max(1.0).min(1e3),
+            rules,
+            precision,
+            ..FIRST
+        }
+    }
+
+    /// The paths with which an estimate of new networks starts.
+    pub fn first_paths(samples: usize) -> usize {
+        (samples / 4).max(FIRST.paths)
+    }
+
+    /// The states that a path holds, and the columns of its label, in single precision.
+    fn bytes_for_a_sample(&self, sizes: &Sizes) -> f64 {
+        let bytes = if sizes.precision == Precision::Single { 4.0 } else { 8.0 };
+        bytes * (self.dimension + 4) as f64 * ((sizes.steps as f64).log2() + 8.0)
+    }
+
+    /// The sizes with what the user fixed, and within memory.
+    pub fn within(&self, sizes: Sizes) -> Sizes {
+        let settings = &self.settings;
+        let memory = MEMORY * (DEFAULT_TOLERANCE / settings.accuracy()).max(1.0).powf(0.25);
+        let most = ((memory / self.bytes_for_a_sample(&sizes)) as usize).max(FIRST.probes);
+        Sizes {
+            steps: settings.steps.unwrap_or(sizes.steps.min(LARGEST.steps)).max(self.fewest_steps),
+            samples: settings.samples.unwrap_or(sizes.samples.min(most).next_multiple_of(256)),
+            width: settings.width.unwrap_or(sizes.width.min(LARGEST.width)),
+            iterations: settings.iterations.unwrap_or(sizes.iterations),
+            inputs: settings.inputs.unwrap_or(sizes.inputs.min(LARGEST.inputs)),
+            probes: sizes.probes.min(2 * most),
+            rules: sizes.rules.at_most(LARGEST.rules),
+            ..sizes
+        }
+    }
+
+    /// After new networks: the share of the gradient that they may leave out.
+    pub fn neglect(&self, before: f64) -> f64 {
+        before.min(NEGLECT * self.settings.accuracy().powi(2))
+    }
+
+    /// Refuses samples that the user fixed, if they do not fit in memory.
+    pub fn check_memory(&self, sizes: &Sizes) -> Result<()> {
+        let gigabytes = sizes.samples as f64 * self.bytes_for_a_sample(sizes) / Team::current().size() as f64 / 1e9;
+        if gigabytes > MEMORY_LIMIT {
+            return Err(Error::Memory { samples: sizes.samples, dimension: self.dimension, gigabytes, limit: MEMORY_LIMIT });
+        }
+        Ok(())
+    }
+}

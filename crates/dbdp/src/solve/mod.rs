@@ -1,0 +1,11 @@
+//! Rounds of training and estimating, until the tolerance is reached or more work would not help.
+
+mod checkpoint;
+mod forecast;
+mod limits;
+mod plan;
+mod run;
+#[cfg(test)]
+mod tests;
+
+pub use checkpoint::{Checkpoint, Event};

@@ -1,0 +1,299 @@
+//! Carries out the rounds that the plan asks for.
+
+use std::ops::ControlFlow;
+use std::time::Instant;
+
+use super::checkpoint::{Answer, Checkpoint, Event};
+use super::forecast::{Judged, Work};
+use super::limits::{Limits, UNIT};
+use super::plan::{self, CHEAP, Decision, End, Round};
+use crate::backend::Engine;
+use crate::error::{Error, Result};
+use crate::estimate::{Allowance, Findings, Judge, probe};
+use crate::problem::{Calendar, Context, Equation, Kolmogorov, Resolution, Survey};
+use crate::scheme::Coverage;
+use crate::settings::{Dbdp, Sizes};
+use crate::solution::{Outcome, Record, Solution};
+use crate::train::{Backward, Pass, trainer};
+use crate::value::{Approximation, Features, Frames, Grid, Networks};
+
+impl Dbdp {
+    /// Solves the problem, on the threads of the current rayon pool.
+    pub fn solve(&self, problem: &Kolmogorov) -> Result<Solution> {
+        self.solve_with(problem, None, |_| ControlFlow::Continue(()))
+    }
+
+    /// The same, from a checkpoint if there is one, and telling `observer` of its progress. If
+    /// that breaks, the result is [`Error::Stopped`]. In a [`Team`](crate::Team), only the lead's
+    /// checkpoint is read, and any rank can stop all.
+    pub fn solve_with(
+        &self,
+        problem: &Kolmogorov,
+        resume: Option<Checkpoint>,
+        mut observer: impl FnMut(Event) -> ControlFlow<()> + Send,
+    ) -> Result<Solution> {
+        self.check()?;
+        let began = Instant::now();
+        let (equation, engine) = (Equation::new(problem)?, Engine::new(self.device, self.seed)?);
+        let (team, fingerprint) = (engine.team, deeponet::files::sha256(equation.fingerprint().as_bytes()));
+        team.check_same(&(&fingerprint, self))?;
+        let resume = team.leads(resume)?;
+        let observer = move |event: Event| if team.any(observer(event).is_break()) { Err(Error::Stopped) } else { Ok(()) };
+        // Inside the pool, the many short parallel loops need not wake a worker each.
+        rayon::scope(|_| {
+            let (setup, sizes) = Setup::new(equation, engine, self)?;
+            let fresh = Checkpoint {
+                problem: fingerprint,
+                settings: self.clone(),
+                rounds: Vec::new(),
+                sizes,
+                networks: Networks::on(setup.grid(&sizes)),
+                work: Work::default(),
+                best: None,
+                policy: None,
+                terminal: None,
+            };
+            let state = resume.map(|checkpoint| checkpoint.in_place_of(&fresh)).transpose()?.unwrap_or(fresh);
+            Run { setup: &setup, state, observer, began }.solve()
+        })
+    }
+}
+
+/// What is derived from the problem once.
+struct Setup {
+    /// On the first round's rules of quadrature.
+    context: Context,
+    survey: Survey,
+    calendar: Calendar,
+    coverage: Coverage,
+    features: Features,
+    frames: Frames,
+    engine: Engine,
+    limits: Limits,
+}
+
+impl Setup {
+    /// It gives the first round's sizes too.
+    fn new(equation: Equation, engine: Engine, settings: &Dbdp) -> Result<(Self, Sizes)> {
+        let survey = Survey::new(&equation)?;
+        let mut resolution = Resolution::new(&equation, &survey, settings.accuracy())?;
+        let calendar = Calendar::new(&equation, &survey)?;
+        let context = Context::new(equation.refined(resolution.rules.fineness)?, resolution.rules.marks);
+        let (equation, trainer) = (&context.equation, trainer(settings.method));
+        let limits = Limits {
+            settings: settings.clone(),
+            dimension: context.dimension(),
+            fewest_steps: calendar.switches.len() + 1,
+            order: trainer.order(&context),
+        };
+        // The non-local term is explicit in the labels, so it needs two steps for each jump.
+        let for_jumps = context.jumps.as_ref().map_or(0.0, |jumps| 2.0 * jumps.rate * context.horizon());
+        let steps = Grid::first_steps(&calendar, context.horizon(), trainer.evenness(&context));
+        let strength = if context.driver.is_controlled() { survey.control_strength(equation) } else { 0.0 };
+        let first = |resolution| {
+            let sizes = trainer.first_sizes(limits.first(steps, strength, resolution));
+            limits.within(Sizes { steps: sizes.steps.max(for_jumps as usize), ..sizes })
+        };
+        limits.check_memory(&first(resolution))?;
+
+        let coverage = Coverage::new(&context, &survey, &calendar, settings.accuracy())?;
+        resolution.precision = resolution.precision.max(coverage.precision());
+        let (sizes, features) = (first(resolution), Features::choose(equation, resolution.rules.fineness)?);
+        let frames = features.frames(equation)?;
+        Ok((Self { context, survey, calendar, coverage, features, frames, engine, limits }, sizes))
+    }
+
+    fn grid(&self, sizes: &Sizes) -> Grid {
+        let evenness = trainer(self.limits.settings.method).evenness(&self.context);
+        Grid::new(&self.calendar, self.context.horizon(), evenness, sizes.steps)
+    }
+
+    /// The context of a round. A ramp as narrow as its steps moves u by O(1/N²), and is still hit by enough samples.
+    fn context(&self, sizes: &Sizes) -> Result<Context> {
+        let equation = self.context.equation.refined(sizes.rules.fineness)?;
+        Ok(Context::new(self.survey.with_ramps(&equation, 0.5 / sizes.steps as f64), sizes.rules.marks))
+    }
+}
+
+struct Run<'a, O> {
+    setup: &'a Setup,
+    state: Checkpoint,
+    observer: O,
+    began: Instant,
+}
+
+impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
+    fn solve(mut self) -> Result<Solution> {
+        let (setup, mut failure) = (self.setup, None);
+        let mut outcome = loop {
+            let end = match setup.engine.checked(self.round()) {
+                Ok(Some(end)) => end,
+                Ok(None) => break Outcome::OutOfTime,
+                Err(error @ Error::Diverged { .. }) => {
+                    self.check_equation()?;
+                    (failure, self.state.policy) = (Some(error), None);
+                    End::Diverged
+                }
+                Err(error) => return Err(error),
+            };
+            let Checkpoint { sizes, work, .. } = self.state;
+            self.state.rounds.push(Round { sizes, work, end });
+            match plan::decide(&self.state.rounds, &setup.limits) {
+                Decision::Stop(outcome) => break outcome,
+                Decision::Refine(_) if self.is_late() && self.state.best.is_some() => break Outcome::OutOfTime,
+                Decision::Refine(sizes) => self.begin(sizes),
+            }
+            if let Some(error) = failure.as_ref().filter(|_| end == End::Diverged) {
+                (self.observer)(Event::Retrying(error))?;
+            }
+        };
+        let Some(mut best) = self.state.best.take() else {
+            return Err(failure.expect("a solve without an answer has diverged"));
+        };
+        if outcome != Outcome::Reached {
+            self.check_growth(&best)?;
+            self.sharpen(&mut best)?;
+            outcome = if best.estimate.excess(self.settings()).worst() <= 1.0 { Outcome::Reached } else { outcome };
+        }
+        let record = Record {
+            problem: setup.context.problem().clone(),
+            settings: self.settings().clone(),
+            sizes: best.sizes,
+            estimate: best.estimate,
+            outcome,
+            rounds: self.state.rounds.len(),
+            work: plan::spent(&self.state.rounds) / UNIT,
+            features: setup.features.clone(),
+            networks: best.networks,
+            tends_to_terminal: true,
+        };
+        Solution::new(record, &setup.context.equation, setup.frames.clone(), Some(setup.coverage.clone()))
+    }
+
+    fn settings(&self) -> &Dbdp {
+        &self.setup.limits.settings
+    }
+
+    /// After the first divergence: ends the solve if the equation itself is at fault.
+    fn check_equation(&self) -> Result<()> {
+        let is_first = self.state.rounds.iter().all(|round| round.end != End::Diverged);
+        if is_first && self.state.best.is_none() { self.setup.survey.find_fault(&self.setup.context.equation) } else { Ok(()) }
+    }
+
+    /// Long steps can give a finite answer where u is infinite, and then the bar is as large as the value.
+    fn check_growth(&self, Answer { estimate, .. }: &Answer) -> Result<()> {
+        let is_void = estimate.error.total > estimate.value.abs() / 2.0;
+        if is_void { self.setup.survey.check_growth(&self.setup.context.equation) } else { Ok(()) }
+    }
+
+    fn begin(&mut self, sizes: Sizes) {
+        let state = &mut self.state;
+        // When only the estimate was too noisy, the networks stand.
+        if !(sizes.trains_as(&state.sizes) && matches!(state.rounds.last(), Some(Round { end: End::Judged(_), .. }))) {
+            state.networks = Networks::on(self.setup.grid(&sizes));
+        }
+        if plan::useful(&state.rounds) < state.rounds.len() && matches!(state.rounds.last(), Some(Round { end: End::Judged(_), .. })) {
+            // The fit of φ may be in a poor local minimum.
+            state.terminal = None;
+        }
+        (state.sizes, state.work) = (sizes, Work::default());
+    }
+
+    fn is_late(&self) -> bool {
+        let is_past = |seconds| self.setup.engine.team.any(self.began.elapsed().as_secs_f64() > seconds);
+        self.settings().max_time.is_some_and(is_past)
+    }
+
+    /// The engine of the round that is under way.
+    fn engine(&self, sizes: &Sizes) -> Engine {
+        self.setup.engine.in_round(self.state.rounds.len()).in_precision(sizes.precision)
+    }
+
+    /// Trains what is left of this round, and estimates its error. It gives nothing if time runs out.
+    fn round(&mut self) -> Result<Option<End>> {
+        let (setup, sizes) = (self.setup, self.state.sizes);
+        let (context, engine, settings) = (setup.context(&sizes)?, self.engine(&sizes), &setup.limits.settings);
+        let (frames, coverage) = (&setup.frames, &setup.coverage);
+        if !self.state.networks.is_complete() {
+            let pass = Pass { context: &context, frames, coverage, engine: &engine, settings, sizes: &sizes };
+            if let ControlFlow::Break(end) = self.train(pass)? {
+                return Ok(end);
+            }
+        }
+        let networks = self.state.networks.clone();
+        let findings = probe(Approximation { context: &context, frames, networks: &networks }, coverage, &engine, sizes.probes)?;
+        self.state.work.probes = findings.work;
+        let spent = plan::spent(&self.state.rounds) + self.state.work.total();
+        let allowance = Allowance { little: self.state.work.total() / 4.0, much: CHEAP.max(4.0 * spent) };
+        let answer = self.judge(&context, networks, sizes, findings, allowance)?;
+
+        let (&Answer { estimate, sizes, .. }, state) = (&answer, &mut self.state);
+        let judged = Judged { excess: estimate.excess(settings), noise: estimate.noise / settings.tolerance, z: estimate.z.total };
+        let round = Round { sizes, work: state.work, end: End::Judged(judged) };
+        (state.sizes, state.policy) = (sizes, (judged.z < 1.0).then(|| answer.networks.clone()));
+        if judged.excess.worst() <= 1.0 || state.rounds.iter().all(|earlier| round.score() < earlier.score()) {
+            state.best = Some(answer);
+        }
+        Ok(Some(round.end))
+    }
+
+    /// Trains the nodes that are left, unless the round ends before that.
+    fn train(&mut self, pass: Pass) -> Result<ControlFlow<Option<End>>> {
+        let mut backward = Backward::new(pass, &self.state.networks.grid, self.state.policy.as_ref())?;
+        while !self.state.networks.is_complete() {
+            let (is_late, state) = (self.is_late(), &mut self.state);
+            if is_late && state.best.is_some() {
+                return Ok(ControlFlow::Break(None));
+            }
+            state.work.training += backward.train(&mut state.networks, state.terminal.as_ref())?;
+            if let [terminal] = &state.networks.nodes[..] {
+                // An error in the first fit stays in all the others. A rough φ is never fitted well.
+                let before = state.terminal.replace(terminal.clone()).map(|before| before.loss);
+                let can_widen = pass.context.roughness.is_smooth() && !is_late;
+                if can_widen && plan::is_too_narrow(terminal.loss, before, pass.sizes, &self.setup.limits) {
+                    return Ok(ControlFlow::Break(Some(End::Narrow)));
+                }
+            }
+            let (round, nodes) = (state.rounds.len(), state.networks.nodes.len());
+            let loss = state.networks.nodes[nodes - 1].loss;
+            (self.observer)(Event::Trained { round, sizes: pass.sizes, nodes, loss, checkpoint: state })?;
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    /// The value and its bar, within this allowance and the budget.
+    fn judge(&mut self, context: &Context, networks: Networks, sizes: Sizes, findings: Findings, allowance: Allowance) -> Result<Answer> {
+        let (Setup { frames, coverage, limits, .. }, engine) = (self.setup, self.engine(&sizes));
+        let left = limits.budget() - plan::spent(&self.state.rounds) - self.state.work.total();
+        let approximation = Approximation { context, frames, networks: &networks };
+        let judge = Judge { approximation, coverage, engine: &engine, settings: &limits.settings, sizes: &sizes, findings: &findings };
+        let verdict = judge.run(|| allowance.at_most(if self.is_late() { 0.0 } else { left }))?;
+        self.state.work.value = verdict.work;
+        if std::env::var("DBG").is_ok() {
+            let (e, w) = (verdict.estimate, self.state.work);
+            let p = |p: crate::Parts| format!("{:.1e}=t{:.1e} n{:.1e} s{:.1e} q{:.0e} r{:.0e}", p.total, p.time, p.training, p.sampling, p.quadrature, p.rounding);
+            eprintln!("N {} S {} W {} it {} probes {} paths {} reach {:.1} {:?} {:?} routes {:?} wells {:?}\n  v {} | u {} | z {} noise {:.1e} size {:.2e} work {:.2} {:.2} {:.2}", sizes.steps, sizes.samples, sizes.width, sizes.iterations, sizes.probes, verdict.paths, sizes.reach, sizes.rules, sizes.precision,
+                coverage.rare.iter().map(|r| (r.effort().sqrt() as f32, r.is_learnable)).take(4).collect::<Vec<_>>(), coverage.wells.len(), p(e.error), p(e.u), p(e.z), e.noise, e.size, w.training / UNIT, w.probes / UNIT, w.value / UNIT);
+        }
+        (self.observer)(Event::Estimated { round: self.state.rounds.len(), estimate: &verdict.estimate })?;
+        Ok(Answer { networks, sizes: Sizes { paths: verdict.paths, ..sizes }, findings, estimate: verdict.estimate })
+    }
+
+    /// When training has ended short of the tolerance, the bar may still narrow with more paths and finer grids.
+    fn sharpen(&mut self, best: &mut Answer) -> Result<()> {
+        let (error, spent) = (best.estimate.error, plan::spent(&self.state.rounds));
+        let can_narrow = error.total > best.estimate.allowed(self.settings()) && error.time + error.sampling > error.total / 2.0;
+        if !can_narrow || spent >= self.setup.limits.budget() || self.is_late() {
+            return Ok(());
+        }
+        let (context, work) = (self.setup.context(&best.sizes)?, CHEAP.max(spent / 2.0));
+        self.state.work = Work::default();
+        match self.judge(&context, best.networks.clone(), best.sizes, best.findings, Allowance { little: work, much: work }) {
+            // It has more paths, so it stands even if they show the bar to be wider.
+            Ok(answer) => *best = answer,
+            Err(Error::Diverged { .. }) => {}
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,153 @@
+//! What the networks read: the equation's own reductions, and then coordinates of the state.
+//!
+//! The reductions are the integrals, sums and point values through which φ, ψ and the obstacle
+//! read the state. Those of φ are taken of S(T − t)x, where the state is heading.
+
+use hilbert::Operator;
+use hilbert_expr::{Expr, Function, Term, Variable};
+use serde::{Deserialize, Serialize};
+use stochastic::{Generator, Semigroup};
+
+use crate::error::{Error, Result};
+use crate::problem::Equation;
+
+/// Each reduction adds a row of gradients to every sample.
+const MOST_REDUCTIONS: usize = 6;
+
+/// The choice of features. It is saved with the networks, so that they keep their meaning.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Features {
+    reductions: Vec<Reduction>,
+    /// Whether the coordinates are those of S(T − t)x. Under a group, u changes slowly in them.
+    follow_flow: bool,
+    /// That of the rules of quadrature in the reductions.
+    fineness: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Reduction {
+    /// It is read at t = T.
+    term: Term,
+    /// Whether it is taken of S(T − t)x.
+    is_carried: bool,
+}
+
+/// The features as graphs.
+#[derive(Clone, Debug)]
+pub(crate) struct Frames {
+    horizon: f64,
+    semigroup: Semigroup,
+    /// The semigroup of −A, if the coordinates follow the flow.
+    backwards: Option<Semigroup>,
+    /// Each reduction, and whether it is carried.
+    reductions: Vec<(Function<1>, bool)>,
+}
+
+/// The features at one time.
+#[derive(Clone, Debug)]
+pub(crate) struct Frame {
+    /// From a state to its coordinates.
+    pub to: Operator,
+    /// From coordinates to the state.
+    pub from: Operator,
+    pub reductions: Vec<Function<1>>,
+}
+
+fn lowered(equation: &Equation, term: &Term, fineness: usize) -> Result<Function<1>> {
+    let (problem, x) = (&equation.problem, Expr::input(equation.model.dimension()));
+    let scope = problem.spde.scope(problem.horizon, &problem.horizon.into(), &x).finer(fineness);
+    let value = scope.scalar(term).map_err(|source| Error::Term { part: "features", source })?;
+    Ok(Function { outputs: [value], inputs: [x] })
+}
+
+impl Features {
+    pub fn choose(equation: &Equation, fineness: usize) -> Result<Self> {
+        let Equation { problem, model, .. } = equation;
+        let of = |term: &Term, is_carried| term.reductions().into_iter().map(move |term| Reduction { term, is_carried });
+        // A network is also read at its neighbours' times. A reduction that moves with t would there
+        // leave the surface of features that the network was trained on.
+        let running = problem.obstacle.iter().chain([&problem.driver]).flat_map(|term| of(term, false));
+        let candidates = of(&problem.terminal, !model.generator.entries().is_empty())
+            .chain(running.filter(|reduction| !reduction.term.uses(&[Variable::Time])));
+
+        let probe: Vec<_> = (1..=model.dimension()).map(|k| (2.0 + (k as f64).sin()) / k as f64).collect();
+        let (mut reductions, mut seen) = (Vec::new(), Vec::new());
+        for reduction in candidates.take(MOST_REDUCTIONS * MOST_REDUCTIONS) {
+            // Formulas often repeat a reduction, and equal ones agree at any state.
+            let [value] = lowered(equation, &reduction.term, fineness)?.compile().at([&probe]);
+            let signature = (value[0].to_bits(), reduction.is_carried);
+            if !seen.contains(&signature) && reductions.len() < MOST_REDUCTIONS {
+                seen.push(signature);
+                reductions.push(reduction);
+            }
+        }
+        let follow_flow = matches!(problem.spde.generator, Generator::Wave { .. } | Generator::Shift { .. });
+        Ok(Self { reductions, follow_flow, fineness })
+    }
+
+    pub fn fineness(&self) -> usize {
+        self.fineness
+    }
+
+    pub fn frames(&self, equation: &Equation) -> Result<Frames> {
+        let (model, n) = (&equation.model, equation.model.dimension());
+        let negated = || model.generator.entries().into_iter().map(|(i, j, a)| (i, j, -a));
+        let backwards = self.follow_flow.then(|| Semigroup::new(&Operator::sparse(n, n, negated())?));
+        let graph = |own: &Reduction| Ok((lowered(equation, &own.term, self.fineness)?, own.is_carried));
+        Ok(Frames {
+            horizon: equation.problem.horizon,
+            semigroup: model.semigroup.clone(),
+            backwards: backwards.transpose()?,
+            reductions: self.reductions.iter().map(graph).collect::<Result<_>>()?,
+        })
+    }
+}
+
+impl Frames {
+    /// The number of reductions.
+    pub fn reductions(&self) -> usize {
+        self.reductions.len()
+    }
+
+    pub fn at(&self, t: f64) -> Result<Frame> {
+        let left = (self.horizon - t).max(0.0);
+        let heading = self.semigroup.at(left)?;
+        let n = heading.rows();
+        let at_time = |(reduction, is_carried): &(Function<1>, bool)| {
+            Function::new([n], |[x]| {
+                reduction.call([&if *is_carried { x.apply(&heading) } else { x.clone() }])
+            })
+        };
+        let reductions = self.reductions.iter().map(at_time).collect();
+        Ok(match &self.backwards {
+            Some(backwards) => Frame { to: heading, from: backwards.at(left)?, reductions },
+            None => Frame { to: Operator::identity(n), from: Operator::identity(n), reductions },
+        })
+    }
+}
+
+impl Frame {
+    /// Each reduction of a state.
+    pub fn reductions_of(&self, x: &Expr) -> Vec<Expr> {
+        self.reductions.iter().map(|reduction| reduction.call([x])[0].clone()).collect()
+    }
+
+    /// These features of a state. Every network reads all the reductions.
+    pub fn read(&self, inputs: &[usize], x: &Expr) -> Expr {
+        let reductions = self.reductions.len();
+        let entries = inputs.iter().enumerate().skip(reductions).map(|(row, input)| (row, input - reductions, 1.0));
+        let choice =
+            Operator::sparse(inputs.len(), x.width(), entries).expect("a network's inputs are features");
+        let coordinates = x.apply(&self.to).apply(&choice);
+        if reductions == 0 {
+            coordinates
+        } else {
+            coordinates + Expr::concat(&self.reductions_of(x)).embed(0, inputs.len())
+        }
+    }
+
+    /// A gradient in the state, as a gradient in the coordinates.
+    pub fn gradient(&self, gradient: &Expr) -> Expr {
+        gradient.apply(&self.from.adjoint())
+    }
+}

@@ -1,0 +1,18 @@
+//! û at any time: the grid, what the networks read, and the kinds of network.
+
+mod approximation;
+mod deeponet;
+mod features;
+mod fence;
+mod grid;
+mod kinds;
+mod network;
+mod ridge;
+
+pub(crate) use self::approximation::{Approximation, Networks, Node, Reading, Snapshot};
+pub(crate) use self::deeponet::{Loss, PaperNet};
+pub(crate) use self::features::{Features, Frames};
+pub(crate) use self::fence::Fence;
+pub(crate) use self::grid::Grid;
+pub(crate) use self::kinds::Net;
+pub(crate) use self::network::{Fitted, Labels, Law, Network, Outputs, Passage, Training};

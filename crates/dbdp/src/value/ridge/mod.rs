@@ -1,0 +1,40 @@
+//! The default network: a [`Ridge`] on the features, fitted to values and gradients together.
+
+mod fit;
+mod scaling;
+mod units;
+mod variate;
+
+use deeponet::ridge::Ridge;
+use hilbert_expr::Expr;
+
+use super::features::Frame;
+use super::network::{Fitted, Labels, Network, Outputs, Passage, Training};
+use crate::error::Result;
+use crate::problem::Context;
+
+impl Network for Ridge {
+    type Target<'a> = Labels<'a>;
+
+    fn fit_to(labels: &Labels, training: &Training, start: Option<&Self>) -> Result<Option<Fitted<Self>>> {
+        Ok(fit::regress(labels, training, start))
+    }
+
+    fn outputs(&self, context: &Context, t: f64, frame: &Frame, x: &Expr) -> Result<Outputs> {
+        Ok(Outputs::of(context, t, x, self.graph(&frame.read(&self.inputs, x))))
+    }
+
+    fn suits(&self, context: &Context, reductions: usize) -> bool {
+        self.is_valid(reductions + context.dimension())
+            && self.width() > 0
+            && self.inputs.iter().take_while(|&&input| input < reductions).count() == reductions
+    }
+
+    fn merged(terms: &[(f64, &Self)]) -> Option<Self> {
+        Some(Self::sum(terms))
+    }
+
+    fn control_variate(&self, passage: &Passage) -> Result<Expr> {
+        variate::control_variate(self, passage)
+    }
+}

@@ -1,0 +1,214 @@
+//! The control variate: the part of û(X′) that is of second order in the noise, less its mean.
+//!
+//! Near a typical state the features move by Vξ + ½Dξ². The network's own curvature then gives
+//! that part in closed form. Its mean is exactly zero whatever V and D are.
+
+use std::f64::consts::PI;
+
+use deeponet::ridge::Ridge;
+use hilbert::nalgebra::DMatrix;
+use hilbert::{LANES, Operator, Row, block};
+use hilbert_expr::{Expr, Function, Program, Unary};
+
+use stochastic::Scheme;
+
+use crate::error::Result;
+use crate::value::network::{Law, Passage};
+
+/// The most modes of the noise that it covers. Its matrices have a column for each.
+const MOST_MODES: usize = 256;
+
+/// The share of Σ λ² that may lie in the modes that it leaves out.
+const LEFT_OUT: f64 = 1e-5;
+
+/// A Hessian counts as diagonal if its row sums give its diagonal to within this share.
+const NEARLY_DIAGONAL: f64 = 0.2;
+
+/// The modes of the noise that it covers: those that the network reads, and all but a trace of Σ λ².
+fn covered_modes(Passage { context, to, .. }: &Passage, ridge: &Ridge) -> usize {
+    let (spde, all) = (&context.problem().spde, context.noise_modes());
+    let Some(noise) = &spde.noise else { return all.min(MOST_MODES) };
+    let squares = noise.eigenvalues()[..all].iter().map(|variance| variance * variance);
+    let mut room = LEFT_OUT * squares.clone().sum::<f64>();
+    let negligible = squares.rev().take_while(|square| {
+        room -= square;
+        room > 0.0
+    });
+    let reductions = to.reductions.len();
+    let read = ridge.inputs[reductions..].iter().map(|input| 1 + (input - reductions) % spde.basis.modes());
+    read.fold(all - negligible.count(), usize::max).min(all).min(MOST_MODES)
+}
+
+fn operator(matrix: &DMatrix<f64>) -> Result<Operator> {
+    let entries = matrix
+        .iter()
+        .enumerate()
+        .filter(|(_, value)| **value != 0.0)
+        .map(|(at, &value)| (at % matrix.nrows(), at / matrix.nrows(), value));
+    Ok(if entries.clone().count() > matrix.len() / 4 {
+        Operator::dense(matrix)
+    } else {
+        Operator::sparse(matrix.nrows(), matrix.ncols(), entries)?
+    })
+}
+
+/// V and D of a map from (x, ξ) at one state, by central differences.
+fn differences(map: &Program<2>, rows: usize, state: &[f64]) -> [DMatrix<f64>; 2] {
+    let (x, modes, mut scratch) = (block::repeated(state), map.input_widths()[1], Vec::new());
+    let [mut v, mut d] = [(); 2].map(|()| DMatrix::zeros(rows, modes));
+    // Lanes 2j and 2j + 1 move one mode up and down, and the last lane moves none.
+    let pairs = LANES / 2 - 1;
+    for first in (0..modes).step_by(pairs) {
+        let moved = |k: usize, i: usize| {
+            if i / 2 < pairs && first + i / 2 == k { 1.0 - 2.0 * (i % 2) as f64 } else { 0.0 }
+        };
+        let xi: Vec<_> = (0..modes).map(|k| Row::from_fn(|i| moved(k, i))).collect();
+        for (row, values) in map.run([&x, &xi], &mut scratch)[0].iter().enumerate() {
+            for (k, pair) in (first..modes).zip(values.chunks(2).take(pairs)) {
+                let middle = values[LANES - 1];
+                let is_real = |change: &f64| {
+                    change.is_finite() && change.abs() > 1e-10 * (middle.abs() + pair[0].abs())
+                };
+                let changes = [(pair[0] - pair[1]) / 2.0, pair[0] + pair[1] - 2.0 * middle];
+                [v[(row, k)], d[(row, k)]] =
+                    changes.map(|change| Some(change).filter(is_real).unwrap_or(0.0));
+            }
+        }
+    }
+    [v, d]
+}
+
+/// The curvature in each mode of the noise of what ψ adds to the label. It is kept as far as a
+/// central state and an outer one agree, as they do where ψ is quadratic.
+fn driver_curvature(end: &Function<2>, passage: &Passage, states: [&[f64]; 2]) -> Vec<f64> {
+    let Function { inputs, outputs: [end] } = end;
+    let program = Function { inputs: inputs.clone(), outputs: [(passage.source)(&inputs[0], end)] }.compile();
+    let [[_, central], [_, outer]] = states.map(|state| differences(&program, 1, state));
+    central.iter().zip(&outer).map(|(&a, &b)| b.clamp(a.min(0.0), a.max(0.0))).collect()
+}
+
+/// How noise moves the reductions from each sample's own state, by a cheap step.
+struct Landing {
+    /// The features where the state lands without noise.
+    features: Expr,
+    /// Each reduction's gradient in ξ.
+    slopes: Vec<Expr>,
+    /// Each reduction's Hessian in ξ, times a vector of ones.
+    bends: Vec<Expr>,
+}
+
+impl Landing {
+    fn new(
+        step: &Function<3>,
+        passage: &Passage,
+        inputs: &[usize],
+        [x, shift]: [&Expr; 2],
+        modes: usize,
+    ) -> Self {
+        let xi = Expr::input(shift.width());
+        let [end] = step.call([&passage.t.into(), x, &xi]);
+        let at_shift =
+            |value: Expr| Function { inputs: [xi.clone()], outputs: [value] }.call([shift])[0].clone();
+        let slopes: Vec<_> =
+            passage.to.reductions_of(&end).iter().map(|reduction| reduction.gradient(&xi)).collect();
+        Self {
+            features: at_shift(passage.to.read(inputs, &end)),
+            bends: slopes.iter().map(|slope| at_shift(slope.sum().gradient(&xi)).select(0..modes)).collect(),
+            slopes: slopes.into_iter().map(|slope| at_shift(slope).select(0..modes)).collect(),
+        }
+    }
+
+    /// The part of `rows` ξ that comes through the coordinates, scaled by `ratio`, plus the part that
+    /// comes through the reductions with the weights `w`. The second result is its variance.
+    fn moves(&self, rows: &DMatrix<f64>, w: &DMatrix<f64>, ratio: &Expr, xi: &Expr) -> Result<[Expr; 2]> {
+        let through = operator(rows)?;
+        let variances = Expr::constant(&rows.row_iter().map(|row| row.norm_squared()).collect::<Vec<_>>());
+        let (mut value, mut variance) = (ratio * xi.apply(&through), ratio.square() * variances);
+        let column = |r: usize| Expr::constant(w.column(r).as_slice());
+        for (r, slope) in self.slopes.iter().enumerate().take(w.ncols()) {
+            value = value + column(r) * slope.dot(xi);
+            variance = variance + 2.0 * column(r) * (ratio * slope).apply(&through);
+            for (s, other) in self.slopes[..=r].iter().enumerate() {
+                variance =
+                    variance + (if s == r { 1.0 } else { 2.0 }) * column(r) * column(s) * slope.dot(other);
+            }
+        }
+        Ok([value, variance])
+    }
+}
+
+/// How much stronger the noise is at `x` than at the typical state.
+fn noise_ratio(&Passage { context, t, x, .. }: &Passage, typical: &Expr) -> Expr {
+    let model = &context.equation.model;
+    let strength = |x: &Expr| {
+        let [noise] = model.diffusion.call([&t.into(), x, &Expr::from(1.0).repeat(model.noise_modes())]);
+        noise.dot(&noise).sqrt()
+    };
+    if model.is_additive() { 1.0.into() } else { strength(x) * strength(typical).unary(Unary::Inverse) }
+}
+
+pub(super) fn control_variate(ridge: &Ridge, passage: &Passage) -> Result<Expr> {
+    let Passage { context, h, from, to, law: Law { centre, scale, .. }, x, normals, control, .. } = *passage;
+    let (m, inputs, reductions) = (context.noise_modes(), ridge.inputs.len(), to.reductions.len());
+    let modes = covered_modes(passage, ridge);
+    let corner: Vec<_> = centre.iter().zip(scale).map(|(centre, scale)| centre + scale).collect();
+    let (typical, corner) = (from.from.apply(centre)?, from.from.apply(&corner)?);
+
+    let end = Function::new([x.width(), modes], |[x, xi]| [(passage.landing)(x, xi)]);
+    let features = Function { inputs: end.inputs.clone(), outputs: [to.read(&ridge.inputs, &end.outputs[0])] };
+    let [mut v, mut d] = differences(&features.compile(), inputs, &typical);
+    v.rows_mut(0, reductions).fill(0.0);
+
+    let cheap = context.between_jumps.step(Scheme::MildEuler, h)?;
+    let land = |x: &Expr, shift: &Expr| Landing::new(&cheap, passage, &ridge.inputs, [x, shift], modes);
+    let (landing, ratio) = (land(x, &(h.sqrt() * control)), noise_ratio(passage, &Expr::constant(&typical)));
+    let (xi, g) = (normals.select(0..modes), &landing.features - Expr::constant(&ridge.centre));
+    let w = DMatrix::from_fn(ridge.width(), inputs, |j, k| ridge.weight(j, k));
+
+    // A unit that is sharp beside the noise acts through its curvature averaged over that noise.
+    let [moved, variance] = landing.moves(&(&w * &v), &w, &ratio, &xi)?;
+    let blur = 1.0 / (1.0 + PI / 8.0 * variance.frozen()).sqrt();
+    let (a, q) = (Expr::constant(&ridge.outer), Expr::constant(&ridge.square));
+    let sigma = (ridge.pre_activations(&g) * &blur).unary(Unary::Sigmoid);
+    let (bend, square) = (&sigma - sigma.square(), moved.square());
+    let second = &square - &variance;
+    let fourth = second.square() - 4.0 * &variance * &square + 2.0 * variance.square();
+    let hermite = second + (1.0 / 12.0 - 0.5 * &bend) * (blur.square() * fourth);
+    let mut variate = (&a / 2.0 * blur).dot(&(bend * hermite));
+
+    let [moved, variance] = landing.moves(&v, &DMatrix::zeros(0, 0), &ratio, &xi)?;
+    variate = variate + q.dot(&(moved.square() - variance));
+    for (q, slope) in ridge.square.iter().zip(&landing.slopes) {
+        variate = variate + *q * (slope.dot(&xi).square() - slope.dot(slope));
+    }
+    let excess = (xi.square() - 1.0) / 2.0;
+    variate = variate
+        + ratio.square()
+            * excess.dot(&Expr::constant(&driver_curvature(&end, passage, [&typical, &corner])));
+
+    // What is left is û's slope in each feature that bends, times that bend.
+    let slopes = |features: &[usize]| {
+        let [linear, q, g] =
+            [&Expr::constant(&ridge.linear), &q, &g].map(|all| all.select(features.iter().copied()));
+        linear + 2.0 * q * g + (&a * &sigma).apply(&Operator::dense(&w.select_columns(features).transpose()))
+    };
+    if landing.bends.iter().any(|bend| bend.as_constant().is_none()) {
+        // Where a reduction's Hessian is diagonal, its row sums give it at each sample's own state.
+        for (r, sums) in land(&Expr::constant(&typical), &Expr::zeros(m)).bends.iter().enumerate() {
+            let gap = sums
+                .as_constant()
+                .map_or(f64::NAN, |sums| (DMatrix::from_row_slice(1, modes, sums) - d.row(r)).norm());
+            if gap <= NEARLY_DIAGONAL * d.row(r).norm() {
+                variate = variate + slopes(&[r]) * excess.dot(&landing.bends[r]);
+                d.row_mut(r).fill(0.0);
+            }
+        }
+    }
+    let bent: Vec<_> = (0..inputs).filter(|&k| d.row(k).amax() > 0.0).collect();
+    if bent.is_empty() {
+        return Ok(variate);
+    }
+    let is_reduction = Expr::constant(&bent.iter().map(|&k| f64::from(k < reductions)).collect::<Vec<_>>());
+    let growth = &ratio * (1.0 + is_reduction * (&ratio - 1.0));
+    Ok(variate + (growth * slopes(&bent)).dot(&excess.apply(&operator(&d.select_rows(&bent))?)))
+}

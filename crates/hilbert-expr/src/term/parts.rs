@@ -1,0 +1,17 @@
+//! The parts of a term that one variable alone decides.
+
+use super::{Kind, Term, Variable};
+
+impl Term {
+    /// Its largest scalars and sequences that depend on `variable`, and on no other but `k`.
+    pub fn parts_in(&self, variable: Variable) -> Vec<Self> {
+        let is_own = |part: &Self| {
+            part.0.kind != Kind::Field && part.uses(&[variable]) && part.uses_only(&[variable, Variable::K])
+        };
+        if is_own(self) {
+            return vec![self.clone()];
+        }
+        let others = self.parts().into_iter().filter(|part| !is_own(part));
+        others.flat_map(|part| &part.0.args).filter(|arg| is_own(arg)).cloned().collect()
+    }
+}
