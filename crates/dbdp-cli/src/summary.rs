@@ -46,7 +46,8 @@ impl<'a> Summary<'a> {
             Outcome::Stalled if fixed.iter().any(Option::is_some) => {
                 "refining stopped helping; free the sizes that you fixed"
             }
-            Outcome::Stalled => "refining stopped helping; try another --seed",
+            Outcome::TooRare => "u owes much to rare events, which the value counts but the networks cannot learn; use --value-tolerance",
+            _ => "refining stopped helping; try another --seed",
         };
         let (name, tolerance) = self.tolerance();
         Some(format!("the {name} {tolerance:e} was not reached: {cause}, or ask for a looser --{name}"))

@@ -22,7 +22,7 @@ use crate::settings::{Device, Precision};
 const WORK_OF_A_LINE: f64 = 8e4;
 
 /// How much dearer double precision is: its vectors are half as long, and its functions scalar.
-const WORK_OF_DOUBLE: f64 = 4.0;
+const WORK_OF_DOUBLE: f64 = 6.0;
 
 /// The device, the ranks that share the samples, and the key of the random numbers.
 #[derive(Clone, Debug)]

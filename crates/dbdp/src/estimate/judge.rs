@@ -2,7 +2,7 @@
 
 use hilbert::LANES;
 
-use super::errors::{Estimate, Parts};
+use super::errors::{Estimate, Excess, Parts};
 use super::ladder::Ladder;
 use super::path_sum::{PathSum, Rule};
 use super::probes::Findings;
@@ -52,6 +52,8 @@ pub(crate) struct Judge<'a> {
 /// An estimate, and what it took.
 pub(crate) struct Verdict {
     pub estimate: Estimate,
+    /// The part of its excess that further rounds can lower.
+    pub excess: Excess,
     pub paths: usize,
     pub work: f64,
 }
@@ -102,24 +104,27 @@ impl Judge<'_> {
         Ok(())
     }
 
+    /// The probes keep to the forward law, but the value shows what û misses of rare events. This is
+    /// the least error in L² that follows from that.
+    fn missed(&self, ladder: &Ladder) -> f64 {
+        let reading = ladder.read(true);
+        let at_start = ((reading.value - ladder.value_of(0.0)).abs() - reading.error.total).max(0.0);
+        if self.coverage.rare.is_empty() { 0.0 } else { at_start * Findings::AT_START.sqrt() }
+    }
+
     fn estimate(&self, ladder: &Ladder, others: &Others) -> Result<Estimate> {
         let (context, steps) = (self.approximation.context, self.approximation.grid().steps());
         let (reading, Findings { mut u, z, remainder, .. }) = (ladder.read(true), *self.findings);
-        if !self.coverage.rare.is_empty() {
-            // The probes keep to the forward law, but the value shows what û misses of rare events.
-            let missed = ((reading.value - ladder.value_of(0.0)).abs() - reading.error.total).max(0.0);
-            let training = u.error.training.max(missed * Findings::AT_START.sqrt());
-            (u.size, u.error) = (u.size.max(missed), Parts { training, ..u.error }.in_quadrature());
-        }
+        let missed = self.missed(ladder);
+        (u.size, u.error) = (u.size.max(missed), Parts { training: u.error.training.max(missed), ..u.error }.in_quadrature());
         let epsilon = self.engine.precision().epsilon();
         let least_z = u.size * (f64::from(f32::EPSILON) * 10.0 / context.horizon().sqrt());
-        let (of_u, of_z) = (u.error.over(u.size), z.error.over(z.size.max(least_z)));
-        // This stands for all that is beyond second order, which matters only to a poor û.
-        let beyond = if context.driver.is_linear() { 0.0 } else { u.error.total * (of_u.total + of_z.total).min(1.0) };
+        let (of_u, of_z) = (u.relative(), z.error.over(z.size.max(least_z)));
         // A rival that wins shows a well that training missed, and its own policy may be as far off again.
         let lost = others.rival.map_or(0.0, |rival| self.coverage.sign_of_cost * reading.value - rival - reading.error.total);
+        let correction = remainder.correction(reading.deviation);
         let error = Parts {
-            training: reading.error.training + remainder + beyond + 2.0 * lost.max(0.0),
+            training: reading.error.training + correction.bound + 2.0 * lost.max(0.0),
             quadrature: others.quadrature,
             rounding: others.rounding + 2.0 * epsilon * u.size.max(reading.value.abs()) * (steps as f64).sqrt(),
             ..reading.error
@@ -128,7 +133,15 @@ impl Judge<'_> {
             return Err(Error::Diverged { time: 0.0, steps, part: "driver, on paths that follow the feedback," });
         }
         let noise = Parts { total: reading.deviation, ..Parts::default() }.over(u.size).total;
-        Ok(Estimate { value: reading.value, error: error.added(), u: of_u, z: of_z, size: u.size, noise })
+        Ok(Estimate { value: reading.value + correction.shift, error: error.added(), u: of_u, z: of_z, size: u.size, noise })
+    }
+
+    /// If û misses events that no network can learn, only the value is left to improve.
+    fn reducible(&self, ladder: &Ladder, estimate: &Estimate) -> Excess {
+        let is_out_of_reach = self.coverage.rare.iter().any(|route| !route.is_learnable)
+            && self.missed(ladder) > self.settings.tolerance * estimate.size;
+        let excess = estimate.excess(self.settings);
+        if is_out_of_reach { Excess { value: excess.value, ..Excess::default() } } else { excess }
     }
 
     /// Adds paths and finer grids while they can narrow the bar to what is allowed.
@@ -142,7 +155,7 @@ impl Judge<'_> {
         loop {
             let (estimate, work) = (self.estimate(&ladder, &others)?, ladder.work + others.work);
             let (Parts { total, time, sampling, .. }, allowed) = (estimate.error, estimate.allowed(self.settings));
-            let (fixed, excess) = (total - time - sampling, estimate.excess(self.settings));
+            let (fixed, excess) = (total - time - sampling, self.reducible(&ladder, &estimate));
             // Paths and grids are of no use beyond a share of what they cannot mend.
             let room = (allowed - fixed).max(fixed / 2.0);
             let is_last = excess.u.total.max(excess.z.total) <= 1.0 && fixed < allowed;
@@ -161,7 +174,7 @@ impl Judge<'_> {
                 }
                 continue;
             }
-            return Ok(Verdict { estimate, paths: ladder.paths(), work });
+            return Ok(Verdict { estimate, excess, paths: ladder.paths(), work });
         }
     }
 }

@@ -125,6 +125,8 @@ impl<'a> Ladder<'a> {
         }
         let fastest = 0.5f64.powf(self.approximation.context.roughness.order());
         let (time, hidden) = time_error([coarse, middle, fine], fastest);
+        // Where every grid is too coarse for a sharp feedback, they can agree and all be off.
+        let time = time.max(2.0 * self.rungs[2].sums.doubt.mean.abs());
         let [_, middle, finest] = [0, 1, 2].map(|k| self.rungs[k].sums.residuals);
         let tails = 1.0 + TAILS * (finest.concentration() * middle.concentration()).sqrt();
         let error = Parts { time, training: fine.half_gap, sampling: 2.0 * tails * fine.noise + hidden, ..Parts::default() };

@@ -8,6 +8,7 @@ mod judge;
 mod ladder;
 mod path_sum;
 mod probes;
+mod remainder;
 
 pub(crate) use errors::Excess;
 pub use errors::{Estimate, Parts};

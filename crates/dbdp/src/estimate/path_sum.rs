@@ -92,6 +92,8 @@ pub(super) struct Sums {
     pub residuals: Sample,
     /// What hindsight adds to that.
     pub regret: Sample,
+    /// The sum of the labels' doubts.
+    pub doubt: Sample,
     pub work: f64,
 }
 
@@ -100,6 +102,7 @@ impl Sums {
         Self {
             residuals: self.residuals.joined(other.residuals),
             regret: self.regret.joined(other.regret),
+            doubt: self.doubt.joined(other.doubt),
             work: self.work + other.work,
         }
     }
@@ -108,6 +111,7 @@ impl Sums {
 /// What a path carries from step to step.
 struct Tally {
     sum: Expr,
+    doubt: Expr,
     /// The product of the steps' weights.
     weight: Expr,
     /// 1 until the rule stops, and what hindsight sees, if there is an obstacle.
@@ -119,7 +123,7 @@ struct Tally {
 impl Tally {
     fn packed(self) -> Expr {
         let stopping = self.stopping.into_iter().flat_map(|(is_on, hindsight)| [is_on].into_iter().chain(hindsight.rows()));
-        Expr::concat(&[self.sum, self.weight].into_iter().chain(stopping).chain(self.likelihoods).collect::<Vec<_>>())
+        Expr::concat(&[self.sum, self.weight, self.doubt].into_iter().chain(stopping).chain(self.likelihoods).collect::<Vec<_>>())
     }
 }
 
@@ -154,14 +158,15 @@ impl<'a> PathSum<'a> {
     }
 
     fn tally_rows(&self) -> usize {
-        2 + usize::from(self.stops()) * (1 + Hindsight::ROWS) + self.coverage.rare.len()
+        3 + usize::from(self.stops()) * (1 + Hindsight::ROWS) + self.coverage.rare.len()
     }
 
     fn unpacked(&self, tally: &Expr) -> Tally {
-        let (mut rows, routes) = ((2..).map(|k| tally.select([k])), self.coverage.rare.len());
+        let (mut rows, routes) = ((3..).map(|k| tally.select([k])), self.coverage.rare.len());
         Tally {
             sum: tally.select([0]),
             weight: tally.select([1]),
+            doubt: tally.select([2]),
             stopping: self.stops().then(|| rows.next()).flatten().map(|is_on| (is_on, Hindsight::from_rows(&mut rows))),
             likelihoods: (routes > 0).then(|| tally.select(tally.width() - routes..tally.width())),
         }
@@ -190,6 +195,7 @@ impl<'a> PathSum<'a> {
         // At time 0 the sum is that of going on, and the caller compares it with stopping.
         let reading = now.at(&step.x);
         let u = if j == 0 { &reading.continuation } else { &reading.u };
+        tally.doubt = tally.doubt + &weight * &step.doubt;
         let mut residual = &weight * (&step.label - u);
         if let Some(((is_on, hindsight), payoff)) = tally.stopping.as_mut().zip(now.payoff(&step.x)) {
             *hindsight = hindsight.after(&self.times[..=j], &(weight * (u - payoff)), &residual);
@@ -240,16 +246,16 @@ impl<'a> PathSum<'a> {
     /// Draws these blocks of paths.
     pub fn draw(&self, engine: &Engine, blocks: Range<usize>) -> Result<Sums> {
         let finish = Function::new([self.tally_rows()], |[tally]| {
-            let Tally { sum, stopping, .. } = self.unpacked(tally);
+            let Tally { sum, doubt, stopping, .. } = self.unpacked(tally);
             let regret = stopping.map_or(0.0.into(), |(_, hindsight)| hindsight.best(self.steps()) - &sum);
-            [sum, regret]
+            [sum, regret, doubt]
         })
         .compile();
         let held = (HELD / LANES / (self.approximation.context.dimension() + self.tally_rows() + Traits::NORMALS)).max(1);
         let mut total = Sums::default();
         for first in blocks.clone().step_by(HELD / LANES) {
             let blocks = first..blocks.end.min(first + HELD / LANES);
-            let (chunks, mut ends, mut work) = (engine.chunks(blocks.clone()), [Vec::new(), Vec::new()], None);
+            let (chunks, mut ends, mut work) = (engine.chunks(blocks.clone()), [const { Vec::new() }; 3], None);
             // A rank with no paths sweeps once all the same, and all count only their first sweep.
             let parts = chunks.iter().map(Chunk::len).sum::<usize>().div_ceil(held).min(chunks.len()).max(1);
             for part in 0..parts {
@@ -259,8 +265,8 @@ impl<'a> PathSum<'a> {
                     ends.iter_mut().zip(results).for_each(|(ends, result)| ends.push(result));
                 }
             }
-            let [residuals, regret] = ends.map(|ends| Sample::of(engine, &ends));
-            total = total.joined(Sums { residuals, regret, work: work.unwrap_or_default() });
+            let [residuals, regret, doubt] = ends.map(|ends| Sample::of(engine, &ends));
+            total = total.joined(Sums { residuals, regret, doubt, work: work.unwrap_or_default() });
         }
         Ok(total)
     }

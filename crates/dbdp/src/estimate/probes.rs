@@ -12,9 +12,10 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::errors::Parts;
-use crate::backend::{Batch, Engine, Moments, Purpose};
+use super::remainder::Remainder;
+use crate::backend::{Batch, Engine, Moments, Purpose, or_one};
 use crate::error::Result;
-use crate::problem::Unknowns;
+use crate::problem::{Context, Unknowns};
 use crate::scheme::{Coverage, Policy, Step, Traits, Walk, Walkers};
 use crate::value::{Approximation, Outputs};
 
@@ -32,13 +33,18 @@ pub(crate) struct Measured {
     pub error: Parts,
 }
 
+impl Measured {
+    pub fn relative(&self) -> Parts {
+        self.error.over(self.size)
+    }
+}
+
 /// What the probes found.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Findings {
     pub u: Measured,
     pub z: Measured,
-    /// What the linearisation behind the value leaves out.
-    pub remainder: f64,
+    pub remainder: Remainder,
     pub work: f64,
 }
 
@@ -69,9 +75,20 @@ impl Squares<usize> {
     }
 }
 
-/// The rows of the verdicts on free probes. Row 0 is 1 for those probes.
+/// How ψ bends over the errors at a probe.
+struct Bends<T> {
+    /// Over the error of û, and what that of ẑ adds, both summed over the horizon.
+    of_u: T,
+    of_z: T,
+    /// Over the estimate of the error of ẑ with its noise, and the square of that estimate.
+    noisy: T,
+    square: T,
+}
+
+/// The rows of the verdicts. Row 0 is 1 for the probes that count, and only steered ones have bends.
 const U: Squares<usize> = Squares::from(1);
 const Z: Squares<usize> = Squares::from(5);
+const BENDS: Bends<usize> = Bends { of_u: 9, of_z: 10, noisy: 11, square: 12 };
 
 /// A block of probe states at one node.
 struct Nest<'a> {
@@ -167,21 +184,28 @@ impl Prober<'_> {
                 let squares = Squares { size: size.dot(size), interpolation, error: &goes_on * error, halving };
                 Expr::concat(&[squares.size, squares.interpolation, squares.error, squares.halving])
             };
-            let free = Expr::concat(&[1.0.into(), squares(&here.y, |own| &own.u), squares(&here.z, |own| &own.z)]);
+            let both = Expr::concat(&[1.0.into(), squares(&here.y, |own| &own.u), squares(&here.z, |own| &own.z)]);
 
             // Half the difference of the two gaps is pure noise, which takes the noise out of the mean.
-            let bend = |sign: f64| {
-                let twice = first.plus(sign, &second);
+            let bend = |gap: &Outputs| {
                 let psi = |side: f64| {
-                    let moved = Unknowns { y: &here.y + side / 2.0 * &twice.u, z: &here.z + side / 2.0 * &twice.z, ..here.clone() };
+                    let moved = Unknowns { y: &here.y + side / 2.0 * &gap.u, z: &here.z + side / 2.0 * &gap.z, ..here.clone() };
                     context.driver.at(&t, x, &moved)
                 };
                 (psi(1.0) + psi(-1.0)) / 2.0 - psi(0.0)
             };
-            let span = horizon / (1.0 + horizon * (-context.driver.slopes(&t, x, &here).y).max(0.0));
-            let remainder = if context.driver.is_linear() { 0.0.into() } else { goes_on * span * (bend(1.0) - bend(-1.0)) };
+            let (sum, difference) = (first.plus(1.0, &second), first.plus(-1.0, &second));
+            let in_u = |gap: &Outputs| bend(&Outputs { u: gap.u.clone(), z: context.driver.zero().z });
+            let in_z = |gap: &Outputs| bend(gap) - in_u(gap);
+            let span = &goes_on * horizon / (1.0 + horizon * (-context.driver.slopes(&t, x, &here).y).max(0.0));
+            let bends = Bends {
+                of_u: &span * (in_u(&sum) - in_u(&difference)),
+                of_z: &span * (in_z(&sum) - in_z(&difference)),
+                noisy: &goes_on * bend(&Outputs { u: 0.0.into(), z: sum.z.clone() }),
+                square: &goes_on * sum.z.dot(&sum.z) / 4.0,
+            };
             let steered = is_steered(&Traits::of(traits));
-            [(1.0 - &steered) * free, steered * Expr::concat(&[1.0.into(), remainder])]
+            [(1.0 - &steered) * &both, steered * Expr::concat(&[both, bends.of_u, bends.of_z, bends.noisy, bends.square])]
         });
         Ok(verdicts.compile())
     }
@@ -201,6 +225,20 @@ fn measured(verdicts: &Moments, rows: Squares<usize>) -> Measured {
     let sampling = verdicts.standard_error(rows.error) / verdicts.mean[0];
     let error = Parts { time: time.sqrt(), training: (square - halving).sqrt(), sampling: sampling.sqrt(), ..Parts::default() };
     Measured { size: mean(rows.size, 0.0).sqrt(), error: error.in_quadrature() }
+}
+
+fn remainder(steered: &Moments, context: &Context) -> Remainder {
+    let [u, z] = [U, Z].map(|rows| measured(steered, rows));
+    Remainder {
+        of_u: marked(steered, BENDS.of_u, 2.0 * steered.mean[BENDS.of_u].signum()).abs(),
+        of_z: marked(steered, BENDS.of_z, 0.0),
+        noise: steered.standard_error(BENDS.of_z) / steered.mean[0],
+        curvature: steered.mean[BENDS.noisy] / or_one(steered.mean[BENDS.square]),
+        u_error: if context.driver.slopes_read_y() { u.error.total } else { 0.0 },
+        u_share: u.relative().total,
+        z_share: z.relative().total,
+        z_size: z.size * context.horizon().sqrt(),
+    }
 }
 
 /// Probes the errors with about this many paths in all.
@@ -239,6 +277,6 @@ pub(crate) fn probe(approximation: Approximation, coverage: &Coverage, engine: &
     let verdict = |((nest, [a, b]), [c, d]): ((&Nest, [Batch; 2]), [Batch; 2])| engine.run(&programs[nest.probe], [&nest.x, &nest.walkers.traits, &a, &b, &c, &d]);
     let verdicts: Vec<_> = nests.par_iter().zip(coarse).zip(fine).map(verdict).collect();
     let [free, steered] = engine.moments(&verdicts, |batches| batches.each_ref());
-    let remainder = marked(&steered, 1, 2.0 * steered.mean[1].signum()).abs();
+    let remainder = if approximation.context.driver.is_linear() { Remainder::default() } else { remainder(&steered, approximation.context) };
     Ok(Findings { u: measured(&free, U), z: measured(&free, Z), remainder, work })
 }

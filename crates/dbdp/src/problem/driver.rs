@@ -18,6 +18,7 @@ pub(crate) struct Driver {
     slopes: Function<5, 3>,
     /// The last three inputs.
     unknowns: Unknowns,
+    has_choice: bool,
 }
 
 impl Driver {
@@ -28,6 +29,7 @@ impl Driver {
             psi: psi.clone(),
             slopes: Function { inputs: psi.inputs.clone(), outputs },
             unknowns: Unknowns { y: y.clone(), z: z.clone(), nonlocal: nonlocal.clone() },
+            has_choice: !value.is_affine_in(z),
         }
     }
 
@@ -54,7 +56,7 @@ impl Driver {
 
     /// Whether the control depends on z, so that there is something to optimise.
     pub fn has_choice(&self) -> bool {
-        !self.psi.outputs[0].is_affine_in(&self.unknowns.z)
+        self.has_choice
     }
 
     /// Whether the control is 0 where z is. Only then is ψ there the running cost of doing nothing.
@@ -69,6 +71,11 @@ impl Driver {
 
     pub fn is_affine_in_nonlocal(&self) -> bool {
         self.psi.outputs[0].is_affine_in(&self.unknowns.nonlocal)
+    }
+
+    /// Whether ψ is anything but a multiple of y plus the rest.
+    pub fn slopes_read_y(&self) -> bool {
+        !self.is_affine_in_y() || self.slopes.outputs.iter().any(|slope| slope.depends_on(&self.unknowns.y))
     }
 
     /// Whether the slopes of ψ read the non-local term.

@@ -6,6 +6,9 @@ use crate::error::Result;
 use crate::problem::{Calendar, Context, Survey, Tilt};
 use crate::settings::Precision;
 
+/// The length of a route, in standard deviations of the noise, that the true noise covers well enough.
+const WELL_LENGTH: f64 = 4.0;
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Coverage {
     /// The law of the jumps, if it is not the true one.
@@ -27,9 +30,20 @@ impl Coverage {
         Ok(Self { tilt: survey.tilt(&context.equation), has_random_times: !calendar.is_resolved, rare, wells, sign_of_cost })
     }
 
+    /// The wells that noise alone does not lead to.
+    pub fn distant_wells(&self) -> impl Iterator<Item = &Route> {
+        self.wells.iter().filter(|well| well.length > WELL_LENGTH)
+    }
+
+    /// How many times the true noise the training paths need. The errors of a strong feedback throw
+    /// states off their route by far more than noise does.
+    pub fn reach(&self) -> f64 {
+        self.wells.iter().map(|well| well.length / WELL_LENGTH).fold(1.0, f64::max)
+    }
+
     /// The precision that its likelihood ratios need. Their squares must stay within range.
     pub fn precision(&self) -> Precision {
-        let is_remote = |route: &Route| (-route.effort()).exp() < f64::from(f32::MIN_POSITIVE).sqrt();
+        let is_remote = |route: &Route| (-route.length.powi(2)).exp() < f64::from(f32::MIN_POSITIVE).sqrt();
         if self.rare.iter().any(is_remote) { Precision::Double } else { Precision::Single }
     }
 }

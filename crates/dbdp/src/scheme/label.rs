@@ -13,11 +13,19 @@ use crate::error::Result;
 use crate::problem::Unknowns;
 use crate::value::{Passage, Reading, Snapshot};
 
+/// The change of the control over a step, beside the move of the state, at which half its gain counts.
+const STIFF: f64 = 0.5;
+
+/// A state that leaves late for a well must go this many times as fast as its route does.
+const BOLDNESS: f64 = 3.0;
+
 /// What decides the control.
 #[derive(Clone, Debug)]
 pub(crate) enum Policy {
     /// ẑ.
     Feedback,
+    /// ẑ, or another z that does better over this step: 0, or ẑ from a little way towards a distant well.
+    Boldest,
     /// This value of z. The label is then the cost of one step under the control that it gives.
     Given(Vec<f64>),
 }
@@ -29,6 +37,8 @@ pub(crate) struct Step<'a> {
     pub normals: Expr,
     /// Its mean is the value of not stopping at (t, x).
     pub label: Expr,
+    /// The gain that the label leaves out, because the step is too long to tell how much of it is real.
+    pub doubt: Expr,
     /// What an error in û at the next state is multiplied by in the label.
     pub weight: Expr,
     control: Expr,
@@ -47,7 +57,17 @@ fn fitted_weight(z: &Expr) -> Expr {
     exact.min(0.5 / z.max(0.5))
 }
 
+/// How far to count on the gain from adapting the control `a` within a step, at whose end the feedback
+/// is `later`. It is 1 − O(h⁴) where u is smooth. Where the feedback changes by as much as the state
+/// moves it falls to 0, and the label is the true cost of holding `a`, which cannot feed on errors of û.
+fn trust(h: f64, a: &Expr, later: &Expr) -> Expr {
+    let change = later - a;
+    let stiffness = h * change.dot(&change) / (1.0 + h * a.dot(a));
+    (1.0 / (1.0 + (stiffness / STIFF.powi(2)).square())).frozen()
+}
+
 /// What one end of a step reads at a state.
+#[derive(Clone)]
 struct End {
     unknowns: Unknowns,
     continuation: Expr,
@@ -81,6 +101,9 @@ impl<'a> Step<'a> {
         let ([start, end], mark_shift) = (transition.times(&normals), transition.mark_shift(&normals));
 
         let mut here = End::new(guess, &start, &x, policy, &(&mark_shift - 0.25));
+        if let Policy::Boldest = policy {
+            here.unknowns.z = best_z(&transition, later, coverage, &x, &here.unknowns);
+        }
         let control = driver.slopes(&start, &x, &here.unknowns).z;
         (here.unknowns.y, here.unknowns.z) = (here.continuation.frozen(), here.unknowns.z.frozen());
         let slopes = driver.slopes(&start, &x, &here.unknowns);
@@ -98,10 +121,18 @@ impl<'a> Step<'a> {
         let shift = Expr::input(turned);
         let landing = Function { outputs: [transition.landing(&x, &normals, &shift)], inputs: [shift] };
         let (forwards, backwards) = (a.embed(0, turned), -2.0 / h.sqrt() * normals.select(0..turned));
-        let [plus, minus] = [(forwards.clone(), 0.0), (forwards + backwards, -0.5)].map(|(shift, offset)| {
+        let [[plus, plus_doubt], [minus, minus_doubt]] = [(forwards.clone(), 0.0), (forwards + backwards, -0.5)].map(|(shift, offset)| {
             let [state] = landing.call([&shift]);
             let there = End::new(later, &end, &state, policy, &(&mark_shift + offset));
-            (1.0 - &theta) * h * source(&end, &state, &there) + there.unknowns.y
+            let fresh = source(&end, &state, &there);
+            let doubt = if driver.has_choice() && !matches!(policy, Policy::Given(_)) {
+                let trust = trust(h, &a, &driver.slopes(&end, &state, &there.unknowns).z);
+                let held = End { unknowns: Unknowns { z: here.unknowns.z.clone(), ..there.unknowns.clone() }, ..there.clone() };
+                (1.0 - trust) * (&fresh - source(&end, &state, &held))
+            } else {
+                0.0.into()
+            };
+            [(1.0 - &theta) * h * (fresh - &doubt) + there.unknowns.y, (1.0 - &theta) * h * doubt]
         });
         let variate = control_variate(&transition, [guess, later], policy, [&x, &normals, &a])?;
         let (explicit, implicit) = (1.0 + (1.0 - &theta) * h * &c, 1.0 - &theta * h * &c);
@@ -110,7 +141,7 @@ impl<'a> Step<'a> {
 
         // A driver that reads `nonlocal` changes the rate at which jumps carry errors.
         let weight = explicit / implicit * transition.jump_ratio(&normals, &(1.0 + slopes.nonlocal.frozen()))?;
-        Ok(Self { transition, x, normals, label, weight, control, landing })
+        Ok(Self { transition, x, normals, label, doubt: (plus_doubt + minus_doubt) / 2.0, weight, control, landing })
     }
 
     /// The state at the end of the step, under the control and a further `shift` of the noise.
@@ -138,6 +169,31 @@ impl<'a> Step<'a> {
     }
 }
 
+/// The z that does best over one step without noise, among that of the guess and its rivals.
+///
+/// Between two wells u has a kink, and a feedback on one side knows nothing of the other. With the
+/// rivals the kink moves at its true speed, and a wild guess does no worse than no control.
+fn best_z(transition: &Transition, later: &Snapshot, coverage: &Coverage, x: &Expr, guess: &Unknowns) -> Expr {
+    let (driver, t, still) = (&later.context.driver, transition.t.into(), Expr::zeros(transition.normals()));
+    // The cost of one step, and ẑ at its end.
+    let attempt = |z: &Expr| {
+        let unknowns = Unknowns { z: z.clone(), ..guess.clone() };
+        let a = driver.slopes(&t, x, &unknowns).z;
+        let end = later.at(&transition.landing(x, &still, &a));
+        (coverage.sign_of_cost * (end.u + transition.h * (driver.at(&t, x, &unknowns) - a.dot(z))), end.z)
+    };
+    let rivals: Vec<_> = coverage.distant_wells().map(|well| attempt(&(BOLDNESS * Expr::constant(well.strongest()))).1).collect();
+    if rivals.is_empty() {
+        return guess.z.clone();
+    }
+    let first = (attempt(&guess.z).0, guess.z.clone());
+    let best = rivals.into_iter().chain([driver.zero().z]).fold(first, |(lowest, best), z| {
+        let cost = attempt(&z).0;
+        (cost.min(&lowest), &best + (1.0 - (&cost - lowest).step()) * (z - &best))
+    });
+    best.1
+}
+
 /// The variate of the network at the end of the step.
 fn control_variate(
     transition: &Transition,
@@ -151,7 +207,7 @@ fn control_variate(
     let source = |x: &Expr, end: &Expr| {
         let (mut unknowns, time) = (later.unknowns(end), later.t.into());
         let steering = match policy {
-            Policy::Feedback => guess.control(x).dot(&unknowns.z),
+            Policy::Feedback | Policy::Boldest => guess.control(x).dot(&unknowns.z),
             Policy::Given(z) => {
                 unknowns.z = Expr::constant(z);
                 0.0.into()
@@ -161,5 +217,5 @@ fn control_variate(
         h / 2.0 * (context.driver.at(&time, end, &unknowns) - steering - growth)
     };
     let (from, to, law) = (&guess.frame, &later.frame, &later.node.law);
-    net.control_variate(&Passage { context, t, h, from, to, law, x, normals, control, landing: &landing, source: &source })
+    net.control_variate(&Passage { context, t, h, from, to, law, x, normals, control, diffusive: transition.diffusive_normals(), landing: &landing, source: &source })
 }

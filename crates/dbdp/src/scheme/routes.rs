@@ -8,8 +8,14 @@ use hilbert_expr::Expr;
 pub(crate) struct Route {
     /// The start and the length of each leg, and the vector on it.
     pub legs: Vec<((f64, f64), Vec<f64>)>,
+    /// How many standard deviations of the noise it moves the state by.
+    pub length: f64,
     /// Whether networks can learn u along it without losing it on the forward law.
     pub is_learnable: bool,
+}
+
+fn square(vector: &[f64]) -> f64 {
+    vector.iter().map(|value| value * value).sum()
 }
 
 impl Route {
@@ -23,22 +29,20 @@ impl Route {
         mean
     }
 
-    /// ∫ ‖vector‖² dt up to the end of each leg, with that time.
-    fn efforts(&self) -> impl Iterator<Item = (f64, f64)> {
-        self.legs.iter().scan(0.0, |effort, ((start, length), vector)| {
-            *effort += length * vector.iter().map(|value| value * value).sum::<f64>();
-            Some((*effort, start + length))
-        })
-    }
-
-    /// ∫ ‖vector‖² dt.
-    pub fn effort(&self) -> f64 {
-        self.efforts().last().map_or(0.0, |(effort, _)| effort)
+    /// Its longest vector.
+    pub fn strongest(&self) -> &[f64] {
+        self.legs.iter().map(|(_, vector)| vector).max_by(|a, b| square(a).total_cmp(&square(b))).map_or(&[], |vector| vector)
     }
 
     /// The time by which this share of its effort is spent.
     pub fn time_of(&self, share: f64) -> f64 {
-        self.efforts().find(|(effort, _)| *effort >= share * self.effort()).map_or(0.0, |(_, time)| time)
+        let effort = |((_, length), vector): &((f64, f64), Vec<f64>)| length * square(vector);
+        let mut left = share * self.legs.iter().map(effort).sum::<f64>();
+        let is_last = |leg: &&_| {
+            left -= effort(leg);
+            left <= 0.0
+        };
+        self.legs.iter().find(is_last).map_or(0.0, |((start, length), _)| start + length)
     }
 }
 

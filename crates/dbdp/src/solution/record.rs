@@ -20,6 +20,7 @@ pub(super) const CUBIC: usize = 4;
 /// Why a solve ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Outcome {
     /// The estimated errors are within the tolerance.
     Reached,
@@ -29,6 +30,8 @@ pub enum Outcome {
     OutOfTime,
     /// Refining stopped helping, or the settings that were fixed left nothing to refine.
     Stalled,
+    /// The value is as sharp as was asked, but u owes much to events that are too rare to learn it from.
+    TooRare,
 }
 
 /// All that a solution is made from.

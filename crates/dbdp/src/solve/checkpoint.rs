@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::forecast::Work;
 use super::plan::Round;
 use crate::error::{Error, Result};
-use crate::estimate::{Estimate, Findings};
+use crate::estimate::{Estimate, Excess, Findings};
 use crate::settings::{Dbdp, Sizes};
 use crate::value::{Networks, Node};
 
@@ -43,6 +43,8 @@ pub(super) struct Answer {
     pub sizes: Sizes,
     pub findings: Findings,
     pub estimate: Estimate,
+    /// What further rounds could lower.
+    pub excess: Excess,
 }
 
 /// A solve that is under way. Resuming from it gives the same bits as an unbroken solve.

@@ -49,6 +49,8 @@ pub(super) struct Limits {
     pub dimension: usize,
     /// The fewest steps that hold every switch.
     pub fewest_steps: usize,
+    /// The least that training paths must be shaken, so that û is right around the routes to wells.
+    pub least_reach: f64,
     /// The order of the method's error in the time step.
     pub order: f64,
 }
@@ -66,11 +68,12 @@ impl Limits {
         let tolerance = self.settings.tolerance.clamp(DEFAULT_TOLERANCE / 1.5, 10.0 * DEFAULT_TOLERANCE);
         let grown = |size: usize| (size as f64 * (DEFAULT_TOLERANCE / tolerance).sqrt()).round() as usize;
         Sizes {
-            steps: grown(steps).max(4),
+            // A route to a distant well is fast, and its kink moves fast.
+            steps: (grown(steps).max(4) as f64 * self.least_reach.min(4.0)) as usize,
             samples: grown(FIRST.samples),
             neglect: NEGLECT * tolerance.powi(2),
             // Until there is a feedback to follow, the states must reach as far as it may take them.
-            reach: (strength / COVERED_STRENGTH).max(1.0).min(1e3),
+            reach: (strength / COVERED_STRENGTH).max(self.least_reach).min(1e3),
             rules,
             precision,
             ..FIRST

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::forecast::{Forecast, Judged, Work};
 use super::limits::{Limits, UNIT};
+use crate::estimate::Excess;
 use crate::settings::{Precision, Sizes};
 use crate::solution::Outcome;
 
@@ -66,9 +67,10 @@ impl Round {
         if let End::Judged(judged) = self.end { Some((self.sizes, judged)) } else { None }
     }
 
-    /// How good its answer is: the worst excess, and among equals that of the bar.
+    /// How far its answer is from the tolerance. A gain in the bar counts as much as one in u or z.
     pub fn score(&self) -> f64 {
-        self.judged().map_or(f64::INFINITY, |(_, Judged { excess, .. })| excess.worst().hypot(excess.value.total / 2.0))
+        let score = |Excess { value, u, z }| value.total.max(1.0) * u.total.max(z.total).max(1.0);
+        self.judged().map_or(f64::INFINITY, |(_, judged)| score(judged.excess))
     }
 }
 
@@ -156,7 +158,7 @@ fn candidates<'a>(sizes: &'a Sizes, judged: &'a Judged, limits: &'a Limits) -> i
         } else {
             next.inputs = grown(sizes.inputs, width);
             next.neglect = limits.neglect(sizes.neglect / width.powi(URGENCY));
-            next.reach = if judged.z < STEERS { (sizes.reach / 16.0).max(sizes.reach.min(1.0)) } else { sizes.reach };
+            next.reach = if judged.z < STEERS { (sizes.reach / 16.0).max(sizes.reach.min(limits.least_reach)) } else { sizes.reach };
             next.paths = Limits::first_paths(next.samples);
             // Probing should not cost far less than training, or its noise would decide the plan.
             next.probes = if limits.settings.value_tolerance.is_some() { next.probes } else { next.probes.max(next.samples) };
@@ -173,13 +175,18 @@ fn after_estimate(rounds: &[Round], judged: &Judged, limits: &Limits) -> Decisio
     let forecast = Forecast::new((last.sizes, *judged), before, work, limits.order);
 
     let (left, stake) = (limits.budget() - spent(rounds), stake(rounds));
-    // The smallest step up from a useful round is always worth its risk.
-    let stake = if useful(rounds) == rounds.len() { stake.max(1.5 * work.total()) } else { stake };
-    let helpful: Vec<_> = candidates(&last.sizes, judged, limits)
-        .map(|sizes| (sizes, forecast.of(&sizes)))
-        .filter(|(_, outlook)| outlook.excess < (USEFUL * judged.excess.worst()).max(1.0))
-        .filter(|(_, outlook)| outlook.least_work <= stake * if outlook.excess <= 1.0 { 2.0 } else { 1.0 })
-        .collect();
+    let mut helpful: Vec<_> = candidates(&last.sizes, judged, limits).map(|sizes| (sizes, forecast.of(&sizes))).collect();
+    // More probes improve no answer. They only show that one is good enough.
+    helpful.retain(|(sizes, outlook)| {
+        let probes_more = sizes.probes > last.sizes.probes.max(sizes.samples);
+        outlook.excess < if probes_more { 1.0 } else { (USEFUL * judged.excess.worst()).max(1.0) }
+    });
+    // A round that should end the solve may cost twice the stake, and so may the smallest step up.
+    let smallest = helpful.iter().map(|(_, outlook)| outlook.least_work).fold(f64::INFINITY, f64::min);
+    helpful.retain(|(_, outlook)| {
+        let is_safe = outlook.excess <= 1.0 || outlook.least_work <= smallest;
+        outlook.least_work <= stake * if is_safe && useful(rounds) == rounds.len() { 2.0 } else { 1.0 }
+    });
     let price = |excess: f64, work: f64| f64::from(URGENCY) * excess.max(AIM).ln() + work.ln();
     let affordable = helpful.iter().filter(|(_, outlook)| outlook.least_work <= left);
     match affordable.min_by(|(_, a), (_, b)| price(a.excess, a.work).total_cmp(&price(b.excess, b.work))) {

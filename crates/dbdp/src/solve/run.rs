@@ -80,25 +80,27 @@ impl Setup {
         let calendar = Calendar::new(&equation, &survey)?;
         let context = Context::new(equation.refined(resolution.rules.fineness)?, resolution.rules.marks);
         let (equation, trainer) = (&context.equation, trainer(settings.method));
-        let limits = Limits {
+        let mut limits = Limits {
             settings: settings.clone(),
             dimension: context.dimension(),
             fewest_steps: calendar.switches.len() + 1,
+            least_reach: 1.0,
             order: trainer.order(&context),
         };
         // The non-local term is explicit in the labels, so it needs two steps for each jump.
         let for_jumps = context.jumps.as_ref().map_or(0.0, |jumps| 2.0 * jumps.rate * context.horizon());
         let steps = Grid::first_steps(&calendar, context.horizon(), trainer.evenness(&context));
         let strength = if context.driver.is_controlled() { survey.control_strength(equation) } else { 0.0 };
-        let first = |resolution| {
+        let first = |limits: &Limits, resolution| {
             let sizes = trainer.first_sizes(limits.first(steps, strength, resolution));
             limits.within(Sizes { steps: sizes.steps.max(for_jumps as usize), ..sizes })
         };
-        limits.check_memory(&first(resolution))?;
+        limits.check_memory(&first(&limits, resolution))?;
 
         let coverage = Coverage::new(&context, &survey, &calendar, settings.accuracy())?;
+        limits.least_reach = coverage.reach();
         resolution.precision = resolution.precision.max(coverage.precision());
-        let (sizes, features) = (first(resolution), Features::choose(equation, resolution.rules.fineness)?);
+        let (sizes, features) = (first(&limits, resolution), Features::choose(equation, resolution.rules.fineness)?);
         let frames = features.frames(equation)?;
         Ok((Self { context, survey, calendar, coverage, features, frames, engine, limits }, sizes))
     }
@@ -125,7 +127,7 @@ struct Run<'a, O> {
 impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
     fn solve(mut self) -> Result<Solution> {
         let (setup, mut failure) = (self.setup, None);
-        let mut outcome = loop {
+        let outcome = loop {
             let end = match setup.engine.checked(self.round()) {
                 Ok(Some(end)) => end,
                 Ok(None) => break Outcome::OutOfTime,
@@ -153,8 +155,12 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
         if outcome != Outcome::Reached {
             self.check_growth(&best)?;
             self.sharpen(&mut best)?;
-            outcome = if best.estimate.excess(self.settings()).worst() <= 1.0 { Outcome::Reached } else { outcome };
         }
+        let outcome = match [best.estimate.excess(self.settings()), best.excess].map(|excess| excess.worst() <= 1.0) {
+            [true, _] => Outcome::Reached,
+            [_, true] => Outcome::TooRare,
+            _ => outcome,
+        };
         let record = Record {
             problem: setup.context.problem().clone(),
             settings: self.settings().clone(),
@@ -227,8 +233,8 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
         let allowance = Allowance { little: self.state.work.total() / 4.0, much: CHEAP.max(4.0 * spent) };
         let answer = self.judge(&context, networks, sizes, findings, allowance)?;
 
-        let (&Answer { estimate, sizes, .. }, state) = (&answer, &mut self.state);
-        let judged = Judged { excess: estimate.excess(settings), noise: estimate.noise / settings.tolerance, z: estimate.z.total };
+        let (&Answer { estimate, sizes, excess, .. }, state) = (&answer, &mut self.state);
+        let judged = Judged { excess, noise: estimate.noise / settings.tolerance, z: estimate.z.total };
         let round = Round { sizes, work: state.work, end: End::Judged(judged) };
         (state.sizes, state.policy) = (sizes, (judged.z < 1.0).then(|| answer.networks.clone()));
         if judged.excess.worst() <= 1.0 || state.rounds.iter().all(|earlier| round.score() < earlier.score()) {
@@ -273,10 +279,10 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
             let (e, w) = (verdict.estimate, self.state.work);
             let p = |p: crate::Parts| format!("{:.1e}=t{:.1e} n{:.1e} s{:.1e} q{:.0e} r{:.0e}", p.total, p.time, p.training, p.sampling, p.quadrature, p.rounding);
             eprintln!("N {} S {} W {} it {} probes {} paths {} reach {:.1} {:?} {:?} routes {:?} wells {:?}\n  v {} | u {} | z {} noise {:.1e} size {:.2e} work {:.2} {:.2} {:.2}", sizes.steps, sizes.samples, sizes.width, sizes.iterations, sizes.probes, verdict.paths, sizes.reach, sizes.rules, sizes.precision,
-                coverage.rare.iter().map(|r| (r.effort().sqrt() as f32, r.is_learnable)).take(4).collect::<Vec<_>>(), coverage.wells.len(), p(e.error), p(e.u), p(e.z), e.noise, e.size, w.training / UNIT, w.probes / UNIT, w.value / UNIT);
+                coverage.rare.iter().map(|r| (r.length as f32, r.is_learnable)).take(4).collect::<Vec<_>>(), coverage.wells.iter().map(|r| r.length as i32).collect::<Vec<_>>(), p(e.error), p(e.u), p(e.z), e.noise, e.size, w.training / UNIT, w.probes / UNIT, w.value / UNIT);
         }
         (self.observer)(Event::Estimated { round: self.state.rounds.len(), estimate: &verdict.estimate })?;
-        Ok(Answer { networks, sizes: Sizes { paths: verdict.paths, ..sizes }, findings, estimate: verdict.estimate })
+        Ok(Answer { networks, sizes: Sizes { paths: verdict.paths, ..sizes }, findings, estimate: verdict.estimate, excess: verdict.excess })
     }
 
     /// When training has ended short of the tolerance, the bar may still narrow with more paths and finer grids.

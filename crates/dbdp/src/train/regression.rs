@@ -72,7 +72,7 @@ impl Trainer for Regression {
             let goes_on = guess.payoff(&x).map(|payoff| [Stopping::goes_on(&fitted, &payoff)]);
             let [at_end, last] = [0, networks.nodes.len() - 1].map(|j| &networks.nodes[j]);
             let labels = Labels {
-                label: Step::new(&guess, &next, pass.coverage, &Policy::Feedback)?.mean_label(draws),
+                label: Step::new(&guess, &next, pass.coverage, &Policy::Boldest)?.mean_label(draws),
                 is_used: goes_on.map(|outputs| Function { inputs: [x, fitted], outputs }),
                 later: Some([&at_end.law, &last.law]),
                 iterations,

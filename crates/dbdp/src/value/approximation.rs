@@ -43,11 +43,6 @@ impl Networks {
         self.nodes.len() == self.grid.steps() + 1
     }
 
-    /// Roughly the root mean square of û.
-    pub fn size(&self) -> f64 {
-        (self.nodes.iter().map(|node| node.size.powi(2)).sum::<f64>() / self.nodes.len() as f64).sqrt()
-    }
-
     /// Whether they are whole and of this problem, as those of a damaged file may not be.
     pub fn suit(&self, context: &Context, frames: &Frames) -> bool {
         let (n, reductions) = (context.dimension(), frames.reductions());

@@ -123,7 +123,9 @@ pub(crate) struct Passage<'a> {
     pub x: &'a Expr,
     pub normals: &'a Expr,
     pub control: &'a Expr,
-    /// (x, the leading normals) ↦ the state at the end, with no control.
+    /// The number of normals that move the state between jumps.
+    pub diffusive: usize,
+    /// (x, those normals) ↦ the state at the end, with no control.
     pub landing: &'a dyn Fn(&Expr, &Expr) -> Expr,
     /// (x, the state at the end) ↦ what ψ there adds to the label.
     pub source: &'a dyn Fn(&Expr, &Expr) -> Expr,

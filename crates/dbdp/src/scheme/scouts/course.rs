@@ -107,7 +107,7 @@ impl<'a> Course<'a> {
             let factor = |k: usize| if let Means::Control(factors) = self.means { factors[k] } else { 1.0 };
             (*span, push.iter().enumerate().map(|(k, push)| factor(k) * push / span.1.sqrt()).collect())
         });
-        Route { legs: legs.collect(), is_learnable }
+        Route { legs: legs.collect(), length: path.norm(), is_learnable }
     }
 
     /// What the finish reads after each of up to 64 paths, with its gradient in the path if that is asked for.

@@ -10,8 +10,8 @@ use super::units::add_units;
 use crate::backend::{Batch, Engine, Labelled, Moments, Purpose};
 use crate::value::network::{Fitted, Labels, Training};
 
-/// A fit stops at a miss of this share of the tolerance, since the misses of all nodes add up.
-const GOAL: f64 = 0.05;
+/// A fit stops at a miss of this share of what the inputs may leave out, since the misses of all nodes add up.
+const GOAL: f64 = 0.15;
 
 /// The least share of the states over which a mean miss is taken out.
 const LEAST_USED: f64 = 0.01;
@@ -37,7 +37,7 @@ fn labeller(label: &Function<2>, Training { context, frame, t, .. }: &Training) 
 
 /// The fitted network, or nothing if a label is not finite.
 pub(super) fn regress(labels: &Labels, training: &Training, warm: Option<&Ridge>) -> Option<Fitted<Ridge>> {
-    let Training { engine, settings, node, blocks, .. } = *training;
+    let Training { engine, sizes, node, blocks, .. } = *training;
     let labeller = labeller(&labels.label, training);
     let label = |(x, chunk)| {
         engine.run(&labeller, [x, &engine.normals(Purpose::Labels, node, chunk, labeller.input_widths()[1])])
@@ -61,7 +61,7 @@ pub(super) fn regress(labels: &Labels, training: &Training, warm: Option<&Ridge>
         derived: scaling.reductions,
         iterations: labels.iterations,
         ranking: &scaling.ranking,
-        goal: GOAL * settings.accuracy(),
+        goal: GOAL * sizes.neglect.sqrt(),
     };
     let loss = ridge.fit(fitting, |pass| {
         work += pass.cost(count);

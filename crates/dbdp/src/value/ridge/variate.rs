@@ -99,22 +99,22 @@ struct Landing {
 
 impl Landing {
     fn new(
-        step: &Function<3>,
+        step: &dyn Fn(&Expr, &Expr) -> Expr,
         passage: &Passage,
         inputs: &[usize],
         [x, shift]: [&Expr; 2],
-        modes: usize,
+        covered: &[usize],
     ) -> Self {
-        let xi = Expr::input(shift.width());
-        let [end] = step.call([&passage.t.into(), x, &xi]);
+        let xi = Expr::input(passage.diffusive);
+        let (end, shift) = (step(x, &xi), &shift.embed(0, xi.width()));
         let at_shift =
             |value: Expr| Function { inputs: [xi.clone()], outputs: [value] }.call([shift])[0].clone();
         let slopes: Vec<_> =
             passage.to.reductions_of(&end).iter().map(|reduction| reduction.gradient(&xi)).collect();
         Self {
             features: at_shift(passage.to.read(inputs, &end)),
-            bends: slopes.iter().map(|slope| at_shift(slope.sum().gradient(&xi)).select(0..modes)).collect(),
-            slopes: slopes.into_iter().map(|slope| at_shift(slope).select(0..modes)).collect(),
+            bends: slopes.iter().map(|slope| at_shift(slope.sum().gradient(&xi)).select(covered.iter().copied())).collect(),
+            slopes: slopes.into_iter().map(|slope| at_shift(slope).select(covered.iter().copied())).collect(),
         }
     }
 
@@ -150,19 +150,30 @@ fn noise_ratio(&Passage { context, t, x, .. }: &Passage, typical: &Expr) -> Expr
 pub(super) fn control_variate(ridge: &Ridge, passage: &Passage) -> Result<Expr> {
     let Passage { context, h, from, to, law: Law { centre, scale, .. }, x, normals, control, .. } = *passage;
     let (m, inputs, reductions) = (context.noise_modes(), ridge.inputs.len(), to.reductions.len());
-    let modes = covered_modes(passage, ridge);
+    // Under additive noise, any normals after the Brownian ones carry the rest of the stiff modes' variance.
+    let model = &context.between_jumps;
+    let further = m..if model.is_additive() { passage.diffusive.min(m + MOST_MODES) } else { m };
+    let covered: Vec<_> = (0..covered_modes(passage, ridge)).chain(further).collect();
+    let (modes, entries) = (covered.len(), covered.iter().enumerate().map(|(j, &k)| (k, j, 1.0)));
+    let placed = Operator::sparse(passage.diffusive, modes, entries)?;
     let corner: Vec<_> = centre.iter().zip(scale).map(|(centre, scale)| centre + scale).collect();
     let (typical, corner) = (from.from.apply(centre)?, from.from.apply(&corner)?);
 
-    let end = Function::new([x.width(), modes], |[x, xi]| [(passage.landing)(x, xi)]);
+    let end = Function::new([x.width(), modes], |[x, xi]| [(passage.landing)(x, &xi.apply(&placed))]);
     let features = Function { inputs: end.inputs.clone(), outputs: [to.read(&ridge.inputs, &end.outputs[0])] };
     let [mut v, mut d] = differences(&features.compile(), inputs, &typical);
     v.rows_mut(0, reductions).fill(0.0);
 
-    let cheap = context.between_jumps.step(Scheme::MildEuler, h)?;
-    let land = |x: &Expr, shift: &Expr| Landing::new(&cheap, passage, &ridge.inputs, [x, shift], modes);
+    // An affine step is cheap itself, and unlike Euler's it keeps the noise of stiff modes.
+    let is_affine = model.is_additive() && model.drift.outputs[0].is_affine_in(&model.drift.inputs[1]);
+    let euler = (!is_affine).then(|| model.step(Scheme::MildEuler, h)).transpose()?;
+    let cheap = |x: &Expr, xi: &Expr| match &euler {
+        Some(step) => step.call([&passage.t.into(), x, &xi.select(0..m)])[0].clone(),
+        None => (passage.landing)(x, xi),
+    };
+    let land = |x: &Expr, shift: &Expr| Landing::new(&cheap, passage, &ridge.inputs, [x, shift], &covered);
     let (landing, ratio) = (land(x, &(h.sqrt() * control)), noise_ratio(passage, &Expr::constant(&typical)));
-    let (xi, g) = (normals.select(0..modes), &landing.features - Expr::constant(&ridge.centre));
+    let (xi, g) = (normals.select(covered.iter().copied()), &landing.features - Expr::constant(&ridge.centre));
     let w = DMatrix::from_fn(ridge.width(), inputs, |j, k| ridge.weight(j, k));
 
     // A unit that is sharp beside the noise acts through its curvature averaged over that noise.

@@ -1,0 +1,50 @@
+//! What the linearisation behind the value leaves out: the bend of ψ over the errors of û and ẑ.
+
+use serde::{Deserialize, Serialize};
+
+use crate::backend::or_one;
+
+/// What the probes that follow the feedback found.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Remainder {
+    /// A bound on the part that the error of û alone makes.
+    pub of_u: f64,
+    /// The rest, with its sign, and its standard error.
+    pub of_z: f64,
+    pub noise: f64,
+    /// The bend of ψ for each unit of ∫ ‖z − ẑ‖² dt, with its sign.
+    pub curvature: f64,
+    /// The error of û, if the slopes of ψ read y.
+    pub u_error: f64,
+    /// The relative error of û, the relative error of ẑ, and (∫ ‖ẑ‖² dt)^½.
+    pub u_share: f64,
+    pub z_share: f64,
+    pub z_size: f64,
+}
+
+/// What to add to the value, and a bound on the error that is left.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Correction {
+    pub shift: f64,
+    pub bound: f64,
+}
+
+impl Remainder {
+    /// The correction, when the residuals along one path have this standard `deviation`.
+    ///
+    /// By Itô's isometry its square is at least ∫ ‖z − ẑ‖² dt. That bounds the remainder too, at all
+    /// times and with no derivative, so it is the sharper where u has kinks. The probes are the
+    /// sharper where labels are noisy.
+    pub(super) fn correction(&self, deviation: f64) -> Correction {
+        let by_probes = Correction { shift: self.of_z, bound: self.of_z.abs() + 2.0 * self.noise };
+        let by_paths = self.curvature * deviation * deviation;
+        let Correction { shift, bound } =
+            if by_paths.abs() < by_probes.bound { Correction { shift: by_paths, bound: by_paths.abs() } } else { by_probes };
+        // This stands for all that is beyond second order, which matters only to a poor û.
+        let z_share = self.z_share.min(deviation / or_one(self.z_size));
+        let beyond = self.u_error * (self.u_share + z_share).min(1.0) + deviation * z_share.min(1.0);
+        // The shift is the first term of a series in this number, and counts only while that is small.
+        let trusted = shift / (1.0 + (self.curvature * shift).abs());
+        Correction { shift: trusted, bound: bound + (shift - trusted).abs() + self.of_u + beyond }
+    }
+}
