@@ -73,6 +73,10 @@ impl Driver {
         self.psi.outputs[0].is_affine_in(&self.unknowns.nonlocal)
     }
 
+    pub fn control_reads_y(&self) -> bool {
+        self.slopes.outputs[1].depends_on(&self.unknowns.y)
+    }
+
     /// Whether ψ is anything but a multiple of y plus the rest.
     pub fn slopes_read_y(&self) -> bool {
         !self.is_affine_in_y() || self.slopes.outputs.iter().any(|slope| slope.depends_on(&self.unknowns.y))

@@ -60,10 +60,12 @@ fn fitted_weight(z: &Expr) -> Expr {
 /// How far to count on the gain from adapting the control `a` within a step, at whose end the feedback
 /// is `later`. It is 1 − O(h⁴) where u is smooth. Where the feedback changes by as much as the state
 /// moves it falls to 0, and the label is the true cost of holding `a`, which cannot feed on errors of û.
-fn trust(h: f64, a: &Expr, later: &Expr) -> Expr {
+fn trust(h: f64, a: &Expr, later: &Expr, noise: &Expr) -> Expr {
+    // The move is that along the change, in standard deviations of the noise.
     let change = later - a;
-    let stiffness = h * change.dot(&change) / (1.0 + h * a.dot(a));
-    (1.0 / (1.0 + (stiffness / STIFF.powi(2)).square())).frozen()
+    let size = change.dot(&change);
+    let moved = 1.0 + h * a.dot(a) + change.dot(noise).square() * size.unary(Unary::Inverse);
+    (1.0 / (1.0 + (h * size / moved / STIFF.powi(2)).square())).frozen()
 }
 
 /// What one end of a step reads at a state.
@@ -126,7 +128,7 @@ impl<'a> Step<'a> {
             let there = End::new(later, &end, &state, policy, &(&mark_shift + offset));
             let fresh = source(&end, &state, &there);
             let doubt = if driver.has_choice() && !matches!(policy, Policy::Given(_)) {
-                let trust = trust(h, &a, &driver.slopes(&end, &state, &there.unknowns).z);
+                let trust = trust(h, &a, &driver.slopes(&end, &state, &there.unknowns).z, &normals.select(0..a.width()));
                 let held = End { unknowns: Unknowns { z: here.unknowns.z.clone(), ..there.unknowns.clone() }, ..there.clone() };
                 (1.0 - trust) * (&fresh - source(&end, &state, &held))
             } else {

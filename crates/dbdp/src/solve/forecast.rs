@@ -8,10 +8,13 @@ use crate::estimate::{Excess, Parts};
 use crate::settings::Sizes;
 
 /// The order of the error in the width, until rounds have measured it. Samples, iterations and inputs grow with the width.
-const WIDTH_ORDER: f64 = 2.5;
+const WIDTH_ORDER: f64 = 1.7;
 
-/// About the weights that a fit really uses. Noise leaves an error of noise × √(this / samples).
-const PARAMETERS: f64 = 20.0;
+/// The noise of a path falls as this power of the errors from the time step and from the width.
+const NOISE_ORDER: f64 = 0.35;
+
+/// About the weights of a unit that a fit really uses. Noise leaves an error of noise × √(all of them / samples).
+const PARAMETERS: f64 = 2.0;
 
 /// The share of the squared error that is the probes' noise, however quiet the paths are.
 const PROBE_SHARE: f64 = 0.1;
@@ -88,15 +91,16 @@ impl Forecast {
         // The factors by which the time step's error, the networks' own, and the noise of a path fall.
         let of_time = steps.powf(-self.time_order);
         let of_network = if width > 1.0 { width.powf(-self.width_order) } else { iterations.powf(-0.5) };
-        let of_noise = (of_time * of_network).sqrt();
+        let of_noise = (of_time * of_network).powf(NOISE_ORDER);
 
         let Excess { value, u, z } = self.judged.excess;
-        let from_noise = (PARAMETERS * self.judged.noise.powi(2) / self.sizes.samples as f64 / u.training.powi(2)).min(1.0);
+        let from_noise = (PARAMETERS * self.sizes.width as f64 * self.judged.noise.powi(2) / self.sizes.samples as f64 / u.training.powi(2)).min(1.0);
         let of_training = (from_noise * of_noise.powi(2) / samples + (1.0 - from_noise) * of_network.powi(2)).sqrt();
+        // More probes are more branches, whose noise falls as 1/n, and more states, whose noise falls as 1/√n.
         let function = |parts: Parts| {
             let error = (of_time * parts.time).hypot(of_training * parts.training);
             let of_paths = (parts.sampling.powi(2) - PROBE_SHARE * parts.total.powi(2)).max(0.0) * of_noise.powi(2);
-            (error.powi(2) * (1.0 + PROBE_SHARE / probes.sqrt()) + of_paths / probes).sqrt()
+            (error.powi(2) * (1.0 + PROBE_SHARE / probes.sqrt()) + of_paths / probes.powf(0.75)).sqrt()
         };
 
         // What the value leaves out is of second order in the residuals. It may take half the bar.

@@ -22,14 +22,14 @@ const URGENCY: i32 = 8;
 const USEFUL: f64 = 0.95;
 
 /// Work that is not worth economising: rounds may fail to help until this much is spent.
-pub(super) const CHEAP: f64 = 2.0 * UNIT;
+pub(super) const CHEAP: f64 = 3.0 * UNIT;
 
 /// How often in a row a divergence is answered by halving the steps.
 const RETRIES: usize = 5;
 
 /// The factors by which a size may grow in one round.
-const STEPS: [f64; 5] = [1.0, 1.4, 2.0, 2.8, 4.0];
-const WIDTHS: [f64; 4] = [1.0, 1.2, 1.45, 1.8];
+const STEPS: [f64; 7] = [1.0, 1.25, 1.6, 2.0, 2.5, 3.2, 4.0];
+const WIDTHS: [f64; 4] = [1.0, 1.25, 1.6, 2.0];
 const COUNTS: [f64; 3] = [1.0, 2.0, 4.0];
 
 /// A relative error of ẑ below which its feedback shows where the control leads.
@@ -67,9 +67,9 @@ impl Round {
         if let End::Judged(judged) = self.end { Some((self.sizes, judged)) } else { None }
     }
 
-    /// How far its answer is from the tolerance. A gain in the bar counts as much as one in u or z.
+    /// How far its answer is from the tolerance. A gain counts the same in the bar, in u and in z.
     pub fn score(&self) -> f64 {
-        let score = |Excess { value, u, z }| value.total.max(1.0) * u.total.max(z.total).max(1.0);
+        let score = |Excess { value, u, z }| [value, u, z].map(|parts| parts.total.max(AIM / 2.0)).iter().product();
         self.judged().map_or(f64::INFINITY, |(_, judged)| score(judged.excess))
     }
 }
@@ -146,9 +146,9 @@ fn candidates<'a>(sizes: &'a Sizes, judged: &'a Judged, limits: &'a Limits) -> i
     networks.flat_map(move |(steps, width, samples)| {
         let mut next = limits.within(Sizes {
             steps: grown(sizes.steps, steps),
-            samples: grown(sizes.samples, samples.max(width.powf(1.25))),
+            samples: grown(sizes.samples, samples.max(width.powf(0.75))),
             width: grown(sizes.width, width),
-            iterations: grown(sizes.iterations, width.powf(0.6)),
+            iterations: grown(sizes.iterations, width.powf(0.4)),
             rules,
             precision,
             ..*sizes
@@ -157,7 +157,7 @@ fn candidates<'a>(sizes: &'a Sizes, judged: &'a Judged, limits: &'a Limits) -> i
             next.paths *= 2;
         } else {
             next.inputs = grown(sizes.inputs, width);
-            next.neglect = limits.neglect(sizes.neglect / width.powi(URGENCY));
+            next.neglect = limits.neglect(sizes.neglect / width.powf(4.0));
             next.reach = if judged.z < STEERS { (sizes.reach / 16.0).max(sizes.reach.min(limits.least_reach)) } else { sizes.reach };
             next.paths = Limits::first_paths(next.samples);
             // Probing should not cost far less than training, or its noise would decide the plan.
@@ -184,8 +184,8 @@ fn after_estimate(rounds: &[Round], judged: &Judged, limits: &Limits) -> Decisio
     // A round that should end the solve may cost twice the stake, and so may the smallest step up.
     let smallest = helpful.iter().map(|(_, outlook)| outlook.least_work).fold(f64::INFINITY, f64::min);
     helpful.retain(|(_, outlook)| {
-        let is_safe = outlook.excess <= 1.0 || outlook.least_work <= smallest;
-        outlook.least_work <= stake * if is_safe && useful(rounds) == rounds.len() { 2.0 } else { 1.0 }
+        let is_next_step = outlook.least_work <= smallest && useful(rounds) == rounds.len();
+        outlook.least_work <= stake * if outlook.excess <= 1.0 || is_next_step { 2.0 } else { 1.0 }
     });
     let price = |excess: f64, work: f64| f64::from(URGENCY) * excess.max(AIM).ln() + work.ln();
     let affordable = helpful.iter().filter(|(_, outlook)| outlook.least_work <= left);

@@ -116,9 +116,10 @@ fn is_linear_quadratic(context: &Context) -> bool {
         && costs.gradient(&all).is_affine_in(&all)
 }
 
-/// The curvature of ψ in each mode of z, by a secant, if there is a control problem to solve.
+/// The curvature of ψ in each mode of z, by a secant, if there is a control problem to solve. A
+/// control that reads y is no function of the path alone.
 fn curvatures(context: &Context, survey: &Survey, typical: f64) -> Option<Vec<f64>> {
-    let driver = Some(&context.driver).filter(|driver| driver.has_choice())?;
+    let driver = Some(&context.driver).filter(|driver| driver.has_choice() && !driver.control_reads_y())?;
     // A z of the size of u over the horizon.
     let step = or_one(survey.size(&context.equation)) / context.horizon().sqrt();
     let secants = survey.values::<f64>(|t, x| {

@@ -9,7 +9,7 @@ use super::descent::{Cost, Objective, Scout, descend, evaluate};
 use crate::problem::Context;
 
 /// A path shorter than this many standard deviations is one that plain paths take often enough.
-pub(super) const RARE: f64 = 1.8;
+pub(super) const RARE: f64 = 2.0;
 
 /// The length of a ray that has no target. The search along it goes several times as far.
 const USUAL_LENGTH: f64 = 4.0;
