@@ -6,23 +6,28 @@ use std::path::Path;
 use dbdp::Solution;
 use dbdp::store::{Error, FORMAT};
 use dbdp_problems::{Entry, Problem};
+use serde_json::Value;
 
 #[test]
-fn the_fixture_of_every_format_opens_and_gives_its_values() {
-    for format in 1..=FORMAT {
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("fixtures/format-{format}"));
-        let expected: serde_json::Value =
-            serde_json::from_slice(&fs::read(folder.join("expected.json")).unwrap()).unwrap();
-        let list = |key: &str| serde_json::from_value::<Vec<f64>>(expected[key].clone()).unwrap();
-        let solution = Solution::load(&folder).unwrap();
+fn the_fixtures_of_every_format_open_and_give_their_values() {
+    let fixtures = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures")).unwrap();
+    let folders: Vec<_> = fixtures.map(|entry| entry.unwrap().path()).collect();
+    assert!((1..=FORMAT).all(|format| folders.iter().any(|folder| folder.ends_with(format!("format-{format}")))));
+    for folder in folders {
+        let expected: Value = serde_json::from_slice(&fs::read(folder.join("expected.json")).unwrap()).unwrap();
+        let (solution, again) = (Solution::load(&folder).unwrap(), tempfile::tempdir().unwrap());
         assert_eq!(expected["value"], solution.value());
-        let at = solution.evaluate(expected["time"].as_f64().unwrap(), &list("states")).unwrap();
-        for (found, expected) in [(at.u, list("u")), (at.z, list("z"))] {
-            assert_eq!(found.len(), expected.len());
-            assert!(
-                found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-5),
-                "{found:?} is not {expected:?}"
-            );
+        // Saved again, it is in the newest format.
+        solution.save(&again).unwrap();
+        for solution in [solution, Solution::load(&again).unwrap()] {
+            for point in expected["points"].as_array().unwrap_or(&vec![expected.clone()]) {
+                let list = |key: &str| serde_json::from_value::<Vec<f64>>(point[key].clone()).unwrap();
+                let at = solution.evaluate(point["time"].as_f64().unwrap(), &list("states")).unwrap();
+                for (found, expected) in [(at.u, list("u")), (at.z, list("z"))] {
+                    let is_same = found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-5);
+                    assert!(is_same && found.len() == expected.len(), "{folder:?}: {found:?} is not {expected:?}");
+                }
+            }
         }
     }
 }

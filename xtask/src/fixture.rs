@@ -17,7 +17,8 @@ pub fn write() -> Result<()> {
     Folder::claim(&path)?.save(&solution, None)?;
     let (time, states) = (0.3, [0.5, 0.25, 0.0, -0.2, 0.4, 0.1]);
     let at = solution.evaluate(time, &states)?;
-    let expected = json!({"value": solution.value(), "time": time, "states": states, "u": at.u, "z": at.z});
+    let point = json!({"time": time, "states": states, "u": at.u, "z": at.z});
+    let expected = json!({"value": solution.value(), "error": solution.error(), "points": [point]});
     fs::write(path.join("expected.json"), format!("{expected}\n"))?;
     println!("{}", path.display());
     Ok(())

@@ -19,7 +19,7 @@ enum Task {
     CheckStack,
     /// Measure the rates and limits that the theory predicts
     VerifyConvergence(convergence::Options),
-    /// Check the error bars against the catalogue's known answers
+    /// Check the error bars on the catalogue, or with `--random N` on random problems
     Calibrate(python::Script),
     /// Race tuned JAX programs, side by side; `bench --help` lists the rows
     Bench(python::Script),

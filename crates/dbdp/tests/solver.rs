@@ -123,15 +123,16 @@ fn a_resumed_solve_has_the_same_bits() {
 
 #[test]
 fn a_long_horizon_forgets_the_terminal_cost() {
-    // The Riccati equation p′ = 2p + 2p² − 1 rests at p = (√3 − 1) / 2, so u = p (x² + T − t).
-    let (p, damping) =
-        ((3f64.sqrt() - 1.0) / 2.0, stochastic::Generator::Matrix(Operator::diagonal(&[-1.0])));
+    // With τ = T − t, u = p x² + ∫p dτ, where p′ = 1 − 2p − 2p² = −2 (p − rest) (p − other) and p(0) = 3.
+    let (rest, other) = ((3f64.sqrt() - 1.0) / 2.0, -(3f64.sqrt() + 1.0) / 2.0);
+    let (truth, damping) = (31.0 * rest + ((3.0 - other) / (rest - other)).ln() / 2.0, Generator::Matrix(Operator::diagonal(&[-1.0])));
     let problem = Kolmogorov::new(line().generator(damping), Gaussian::at(&[1.0]), 30.0)
-        .terminal(|x| p * x.norm_squared())
+        .terminal(|x| 3.0 * x.norm_squared())
         .driver(|_, x, _, z| x.norm_squared() - z.norm_squared() / 2.0);
     let solution = Dbdp::new().steps(400).samples(512).budget(0.0).solve(&problem).unwrap();
     assert_eq!(solution.sizes().steps, 400);
-    assert!((solution.value() / (31.0 * p) - 1.0).abs() < 2e-3, "{}", solution.value());
+    assert!((solution.value() / truth - 1.0).abs() < 2e-3, "{}, not {truth}", solution.value());
+    assert!((solution.evaluate(5.0, &[1.0]).unwrap().z[0] / (2.0 * rest) - 1.0).abs() < 1e-2);
 }
 
 #[test]
@@ -149,10 +150,10 @@ fn a_digital_payoff_gives_the_normal_distribution() {
 
 #[test]
 fn the_bar_covers_a_lognormal_mean() {
-    let problem = Kolmogorov::new(line(), Gaussian::at(&[0.0]), 1.0).terminal(|x| (1.5 * x.sum()).exp());
+    let problem = Kolmogorov::new(line(), Gaussian::at(&[0.0]), 1.0).terminal(|x| (2.0 * x.sum()).exp());
     let solutions: Vec<_> =
         (0..20).map(|seed| Dbdp::new().seed(seed).budget(1.0).solve(&problem).unwrap()).collect();
     let covering = |truth: f64| solutions.iter().filter(|solution| covers(solution, truth)).count();
-    assert!(covering(1.125f64.exp()) >= 17);
-    assert!(covering(1.02 * 1.125f64.exp()) < 10, "a value 2% off must be rejected");
+    assert!(covering(2f64.exp()) >= 17);
+    assert!(covering(1.02 * 2f64.exp()) < 10, "a value 2% off must be rejected");
 }

@@ -1,10 +1,8 @@
 //! Compensated compound Poisson jumps, as in equation (6.22).
 
-use std::f64::consts::{PI, SQRT_2};
-use std::num::NonZeroUsize;
+use std::f64::consts::SQRT_2;
 
-use gauss_quad::GaussHermite;
-use hilbert_expr::{Expr, Term, Variable};
+use hilbert_expr::{Expr, Term};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, check_range};
@@ -22,22 +20,6 @@ pub struct Jumps {
     pub rate: f64,
     /// The size, a state that may depend on time, the state and a standard normal mark.
     pub size: Term,
-}
-
-impl Jumps {
-    /// Marks and weights for a mean over the standard normal law.
-    pub fn marks(&self) -> Vec<(f64, f64)> {
-        if !self.size.uses(&[Variable::Mark]) {
-            return vec![(0.0, 1.0)];
-        }
-        // Gauss's rule converges slowly across a kink.
-        if self.size.is_rough(&[Variable::Mark]) {
-            let marks = (-50..50).map(|j| (f64::from(j) + 0.5) / 10.0);
-            return marks.map(|mark| (mark, (-mark * mark / 2.0).exp() / (2.0 * PI).sqrt() / 10.0)).collect();
-        }
-        let rule = GaussHermite::new(NonZeroUsize::new(12).expect("12 is not zero"));
-        rule.iter().map(|&(node, weight)| (SQRT_2 * node, weight / PI.sqrt())).collect()
-    }
 }
 
 /// A jump that a step may take.

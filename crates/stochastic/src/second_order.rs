@@ -67,8 +67,4 @@ impl Model {
         Ok(offsets.into_iter().flat_map(|offset| arrivals.jumps(normals, offset)).collect())
     }
 
-    /// The number of jumps in the default step of length `h` that these normals drive.
-    pub fn jump_count(&self, h: f64, normals: &Expr) -> Result<Expr> {
-        Ok(self.jumps_in(h, normals)?.into_iter().fold(0.0.into(), |count: Expr, jump| count + jump.happens))
-    }
 }

@@ -16,8 +16,7 @@ fn agrees(shown: &str, printed: &str) -> bool {
     let [shown, printed] = [shown, printed].map(|line| line.split_whitespace().collect::<Vec<_>>());
     let bars_meet = |(a, b): (&[&str], &[&str])| match [a[0], a[2], b[0], b[2]].map(number) {
         [Some(x), Some(dx), Some(y), Some(dy)] if a[1] == "±" => {
-            // The bar of a cost is one standard error, and leaves out its small bias from the time step.
-            (x - y).abs() <= 2.0 * (dx + dy) + 2e-4 * x.abs() && dy <= 0.05 * x.abs()
+            (x - y).abs() <= 2.0 * (dx + dy) && dy <= 0.05 * x.abs()
         }
         _ => true,
     };
