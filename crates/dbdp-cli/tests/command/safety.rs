@@ -104,7 +104,7 @@ fn a_truncated_altered_or_newer_solution_is_refused_by_name() {
         (weights, flipped, "is truncated or altered"),
         ("manifest.json", manifest.as_bytes()[..100].to_vec(), "is truncated or altered"),
         ("manifest.json", manifest.replace("\"seed\": 0", "\"seed\": 1").into(), "is truncated or altered"),
-        ("manifest.json", manifest.replace("\"format\": 1", "\"format\": 99").into(), "is in format 99"),
+        ("manifest.json", manifest.replace("\"format\": 2", "\"format\": 99").into(), "is in format 99"),
     ] {
         shell.write(&format!("rod/{name}"), contents);
         shell.fails("dbdp simulate rod", 2, &format!("{name} {words}"));

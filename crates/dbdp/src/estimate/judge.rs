@@ -122,7 +122,7 @@ impl Judge<'_> {
         let (of_u, of_z) = (u.relative(), z.error.over(z.size.max(least_z)));
         // A rival that wins shows a well that training missed, and its own policy may be as far off again.
         let lost = others.rival.map_or(0.0, |rival| self.coverage.sign_of_cost * reading.value - rival - reading.error.total);
-        let correction = remainder.correction(reading.deviation);
+        let correction = remainder.correction(reading.deviation, reading.swell);
         let error = Parts {
             training: reading.error.training + correction.bound + 2.0 * lost.max(0.0),
             quadrature: others.quadrature,
@@ -138,15 +138,14 @@ impl Judge<'_> {
 
     /// If û misses events that no network can learn, only the value is left to improve.
     fn reducible(&self, ladder: &Ladder, estimate: &Estimate) -> Excess {
-        let is_out_of_reach = self.coverage.rare.iter().any(|route| !route.is_learnable)
-            && self.missed(ladder) > self.settings.tolerance * estimate.size;
+        let is_out_of_reach = self.coverage.has_remote_events() && self.missed(ladder) > self.settings.tolerance * estimate.size;
         let excess = estimate.excess(self.settings);
         if is_out_of_reach { Excess { value: excess.value, ..Excess::default() } } else { excess }
     }
 
     /// Adds paths and finer grids while they can narrow the bar to what is allowed.
     pub fn run(&self, allowance: impl Fn() -> Allowance) -> Result<Verdict> {
-        let rule = Rule::Learned { points: 2 };
+        let rule = (Rule::Learned { points: 2 }, self.findings.remainder.steepness());
         let (mut ladder, mut others) =
             (Ladder::new(self.approximation, self.coverage, rule, self.engine, self.sizes.paths)?, Others::default());
         self.measure_twins(&ladder, &mut others)?;

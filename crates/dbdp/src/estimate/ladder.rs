@@ -6,11 +6,12 @@ use super::errors::Parts;
 use super::path_sum::{PathSum, Rule, Sums};
 use crate::backend::{Engine, Purpose};
 use crate::error::Result;
+use crate::problem::Inset;
 use crate::scheme::Coverage;
 use crate::value::Approximation;
 
 /// The slowest fall of the error from one grid to the next that is allowed for.
-const SLOWEST: f64 = 0.75;
+const SLOWEST: f64 = 0.95;
 
 /// Where n paths make the variance, rarer and larger residuals have not been met yet. The standard
 /// error then counts 1 + TAILS / n times.
@@ -28,6 +29,7 @@ pub(crate) struct Ladder<'a> {
     approximation: Approximation<'a>,
     coverage: &'a Coverage,
     rule: Rule<'a>,
+    steepness: f64,
     engine: &'a Engine,
     /// From the coarsest.
     pub(super) rungs: Vec<Rung<'a>>,
@@ -46,16 +48,19 @@ pub(crate) struct Reading {
     pub standard_error: f64,
     /// The standard deviation of one path.
     pub deviation: f64,
+    /// E exp(steepness × (a path's sum less its mean)) − 1.
+    pub swell: f64,
 }
 
 impl<'a> Ladder<'a> {
     /// The networks' own grid and its two neighbours, or if it is too short to coarsen, two finer ones.
-    pub fn new(approximation: Approximation<'a>, coverage: &'a Coverage, rule: Rule<'a>, engine: &'a Engine, paths: usize) -> Result<Self> {
+    /// The `steepness` is that of the exponential moment which [`Reading::swell`] is for.
+    pub fn new(approximation: Approximation<'a>, coverage: &'a Coverage, (rule, steepness): (Rule<'a>, f64), engine: &'a Engine, paths: usize) -> Result<Self> {
         let grid = approximation.grid();
         let can_coarsen = 3 * grid.halved(-1).len() <= 2 * (grid.steps() + 1);
         let to_value = Box::new(PathSum::new(approximation, coverage, rule, 0, Purpose::Cost).value()?);
         let (halvings, blocks) = (if can_coarsen { -2 } else { -1 }, paths.div_ceil(LANES));
-        let mut ladder = Self { approximation, coverage, rule, engine, rungs: Vec::new(), halvings, blocks, to_value, work: 0.0 };
+        let mut ladder = Self { approximation, coverage, rule, steepness, engine, rungs: Vec::new(), halvings, blocks, to_value, work: 0.0 };
         (0..3).try_for_each(|_| ladder.climb())?;
         Ok(ladder)
     }
@@ -72,7 +77,9 @@ impl<'a> Ladder<'a> {
     where
         'a: 'b,
     {
-        PathSum::new(approximation, self.coverage, self.rule, halvings, Purpose::Value { rung: (halvings + 1) as usize })
+        let mut paths = PathSum::new(approximation, self.coverage, self.rule, halvings, Purpose::Value { rung: (halvings + 1) as usize });
+        paths.steepness = self.steepness;
+        paths
     }
 
     pub fn paths(&self) -> usize {
@@ -120,17 +127,19 @@ impl<'a> Ladder<'a> {
             let [low, high] = [residuals.mean, residuals.mean + regret.mean].map(&self.to_value);
             Level { value: (low + high) / 2.0, half_gap: (high - low) / 2.0, noise: residuals.standard_error() }
         });
-        if std::env::var("DBG").is_ok() {
-            eprintln!("  rungs {} paths {}: {:?}", self.halvings, self.paths(), [coarse, middle, fine].map(|l| format!("[{:.6e} {:.6e}] {:.1e}", l.value - l.half_gap, l.value + l.half_gap, l.noise)));
-        }
-        let fastest = 0.5f64.powf(self.approximation.context.roughness.order());
+        // Next to a singularity in t the order can be anything, and noise may hide how low it is.
+        let order = if self.coverage.inset == Inset::Gauss { 0.25 } else { self.approximation.context.roughness.order() };
+        let fastest = 0.5f64.powf(order);
         let (time, hidden) = time_error([coarse, middle, fine], fastest);
         // Where every grid is too coarse for a sharp feedback, they can agree and all be off.
         let time = time.max(2.0 * self.rungs[2].sums.doubt.mean.abs());
         let [_, middle, finest] = [0, 1, 2].map(|k| self.rungs[k].sums.residuals);
         let tails = 1.0 + TAILS * (finest.concentration() * middle.concentration()).sqrt();
-        let error = Parts { time, training: fine.half_gap, sampling: 2.0 * tails * fine.noise + hidden, ..Parts::default() };
-        Reading { value: fine.value, error: error.added(), standard_error: fine.noise, deviation: finest.deviation() }
+        // A payoff that none of n paths has met may still have a chance of 3 in n.
+        let is_unmet = finest.deviation() * finest.count.sqrt() < self.coverage.peak / 2.0;
+        let unmet = if is_unmet { 3.0 * self.coverage.peak / finest.count } else { 0.0 };
+        let error = Parts { time, training: fine.half_gap, sampling: 2.0 * tails * fine.noise + hidden + unmet, ..Parts::default() };
+        Reading { value: fine.value, error: error.added(), standard_error: fine.noise, deviation: finest.deviation(), swell: self.rungs[2].sums.swell.mean }
     }
 
     /// The value for a mean of the residuals.

@@ -92,6 +92,8 @@ pub(super) struct Sums {
     pub residuals: Sample,
     /// What hindsight adds to that.
     pub regret: Sample,
+    /// e^s − 1 − s, where s is the sum less its mean, times the steepness.
+    pub swell: Sample,
     /// The sum of the labels' doubts.
     pub doubt: Sample,
     pub work: f64,
@@ -102,6 +104,7 @@ impl Sums {
         Self {
             residuals: self.residuals.joined(other.residuals),
             regret: self.regret.joined(other.regret),
+            swell: self.swell.joined(other.swell),
             doubt: self.doubt.joined(other.doubt),
             work: self.work + other.work,
         }
@@ -111,6 +114,8 @@ impl Sums {
 /// What a path carries from step to step.
 struct Tally {
     sum: Expr,
+    /// The same without the likelihood ratios of the routes.
+    unweighted: Expr,
     doubt: Expr,
     /// The product of the steps' weights.
     weight: Expr,
@@ -123,7 +128,7 @@ struct Tally {
 impl Tally {
     fn packed(self) -> Expr {
         let stopping = self.stopping.into_iter().flat_map(|(is_on, hindsight)| [is_on].into_iter().chain(hindsight.rows()));
-        Expr::concat(&[self.sum, self.weight, self.doubt].into_iter().chain(stopping).chain(self.likelihoods).collect::<Vec<_>>())
+        Expr::concat(&[self.sum, self.weight, self.doubt, self.unweighted].into_iter().chain(stopping).chain(self.likelihoods).collect::<Vec<_>>())
     }
 }
 
@@ -135,6 +140,8 @@ pub(super) struct PathSum<'a> {
     coverage: &'a Coverage,
     rule: Rule<'a>,
     purpose: Purpose,
+    /// What multiplies a sum in its exponential moment.
+    pub steepness: f64,
     positions: Vec<f64>,
     times: Vec<f64>,
     kept: Vec<OnceLock<Arc<Advance>>>,
@@ -146,7 +153,7 @@ impl<'a> PathSum<'a> {
         let positions = approximation.grid().halved(halvings);
         let times = positions.iter().map(|&position| approximation.grid().time(position)).collect();
         let kept = positions[1..].iter().map(|_| OnceLock::new()).collect();
-        Self { approximation, coverage, rule, purpose, positions, times, kept }
+        Self { approximation, coverage, rule, purpose, steepness: 0.0, positions, times, kept }
     }
 
     pub fn steps(&self) -> usize {
@@ -158,15 +165,16 @@ impl<'a> PathSum<'a> {
     }
 
     fn tally_rows(&self) -> usize {
-        3 + usize::from(self.stops()) * (1 + Hindsight::ROWS) + self.coverage.rare.len()
+        4 + usize::from(self.stops()) * (1 + Hindsight::ROWS) + self.coverage.rare.len()
     }
 
     fn unpacked(&self, tally: &Expr) -> Tally {
-        let (mut rows, routes) = ((3..).map(|k| tally.select([k])), self.coverage.rare.len());
+        let (mut rows, routes) = ((4..).map(|k| tally.select([k])), self.coverage.rare.len());
         Tally {
             sum: tally.select([0]),
             weight: tally.select([1]),
             doubt: tally.select([2]),
+            unweighted: tally.select([3]),
             stopping: self.stops().then(|| rows.next()).flatten().map(|is_on| (is_on, Hindsight::from_rows(&mut rows))),
             likelihoods: (routes > 0).then(|| tally.select(tally.width() - routes..tally.width())),
         }
@@ -187,22 +195,26 @@ impl<'a> PathSum<'a> {
         let mut tally = self.unpacked(&before);
 
         let routes = Mixture::new(self.coverage.rare.iter(), ON_ROUTES, span, context.noise_modes());
-        let shift = routes.vector(&Traits::of(&traits).route);
+        // A route was found without the control, so a path on it does without too.
+        let steering = &step.control - context.driver.slopes(&context.inside(span.0), &step.x, &context.driver.zero()).z;
+        let offset = if context.driver.has_choice() { steering } else { Expr::zeros(context.noise_modes()) };
+        let shift = routes.vector(&Traits::of(&traits).route, &offset);
         let increments = span.1.sqrt() * step.normals.select(0..shift.width()) + span.1 * &shift;
         let weight = tally.likelihoods.iter().fold(tally.weight.clone(), |weight, logs| weight * routes.ratio(logs));
-        tally.likelihoods = tally.likelihoods.map(|logs| logs + routes.log_likelihoods(&increments, span.1));
+        tally.likelihoods = tally.likelihoods.map(|logs| logs + routes.log_likelihoods(&increments, span.1, &offset));
 
         // At time 0 the sum is that of going on, and the caller compares it with stopping.
         let reading = now.at(&step.x);
         let u = if j == 0 { &reading.continuation } else { &reading.u };
         tally.doubt = tally.doubt + &weight * &step.doubt;
-        let mut residual = &weight * (&step.label - u);
+        let mut residual = &step.label - u;
         if let Some(((is_on, hindsight), payoff)) = tally.stopping.as_mut().zip(now.payoff(&step.x)) {
-            *hindsight = hindsight.after(&self.times[..=j], &(weight * (u - payoff)), &residual);
+            *hindsight = hindsight.after(&self.times[..=j], &(&weight * (u - payoff)), &(&weight * &residual));
             *is_on = if j == 0 { 1.0.into() } else { &*is_on * now.goes_on(&step.x) };
             residual = &*is_on * residual;
         }
-        (tally.sum, tally.weight) = (tally.sum + residual, tally.weight * &step.weight);
+        (tally.sum, tally.unweighted) = (tally.sum + weight * &residual, tally.unweighted + &tally.weight * residual);
+        tally.weight = tally.weight * &step.weight;
         let outputs = [step.next(shift), tally.packed()];
         Ok(Function { inputs: [step.x, traits, step.normals, before], outputs }.compile())
     }
@@ -243,19 +255,32 @@ impl<'a> PathSum<'a> {
         Ok((items.into_iter().map(|(.., [_, tally])| tally).collect(), work))
     }
 
+    fn swell(&self, engine: &Engine, sums: &[Batch], ratios: &[Batch], mean: f64) -> Sample {
+        let program = Function::new([1, 1], |[sum, ratio]| {
+            // Beyond this the square would overflow in `f32`.
+            let s = (self.steepness * (sum - mean)).min(f64::from(f32::MAX.ln()) / 4.0);
+            let is_small = (0.1 - s.abs()).step();
+            [ratio * (&is_small * s.square() / 2.0 + (1.0 - &is_small) * (s.exp() - 1.0 - &s))]
+        })
+        .compile();
+        let run = |(sum, ratio)| engine.run(&program, [sum, ratio])[0].clone();
+        Sample::of(engine, &sums.par_iter().zip(ratios).map(run).collect::<Vec<_>>())
+    }
+
     /// Draws these blocks of paths.
     pub fn draw(&self, engine: &Engine, blocks: Range<usize>) -> Result<Sums> {
         let finish = Function::new([self.tally_rows()], |[tally]| {
-            let Tally { sum, doubt, stopping, .. } = self.unpacked(tally);
+            let Tally { sum, doubt, stopping, unweighted, likelihoods, .. } = self.unpacked(tally);
             let regret = stopping.map_or(0.0.into(), |(_, hindsight)| hindsight.best(self.steps()) - &sum);
-            [sum, regret, doubt]
+            let routes = Mixture::new(self.coverage.rare.iter(), ON_ROUTES, (0.0, self.times[1]), self.approximation.context.noise_modes());
+            [sum, regret, doubt, unweighted, likelihoods.map_or(1.0.into(), |logs| routes.ratio(&logs))]
         })
         .compile();
         let held = (HELD / LANES / (self.approximation.context.dimension() + self.tally_rows() + Traits::NORMALS)).max(1);
         let mut total = Sums::default();
         for first in blocks.clone().step_by(HELD / LANES) {
             let blocks = first..blocks.end.min(first + HELD / LANES);
-            let (chunks, mut ends, mut work) = (engine.chunks(blocks.clone()), [const { Vec::new() }; 3], None);
+            let (chunks, mut ends, mut work) = (engine.chunks(blocks.clone()), [const { Vec::new() }; 5], None);
             // A rank with no paths sweeps once all the same, and all count only their first sweep.
             let parts = chunks.iter().map(Chunk::len).sum::<usize>().div_ceil(held).min(chunks.len()).max(1);
             for part in 0..parts {
@@ -265,8 +290,10 @@ impl<'a> PathSum<'a> {
                     ends.iter_mut().zip(results).for_each(|(ends, result)| ends.push(result));
                 }
             }
-            let [residuals, regret, doubt] = ends.map(|ends| Sample::of(engine, &ends));
-            total = total.joined(Sums { residuals, regret, doubt, work: work.unwrap_or_default() });
+            let [sums, regrets, doubts, unweighted, ratios] = ends;
+            let [residuals, regret, doubt] = [sums, regrets, doubts].map(|ends| Sample::of(engine, &ends));
+            let swell = self.swell(engine, &unweighted, &ratios, residuals.mean);
+            total = total.joined(Sums { residuals, regret, swell, doubt, work: work.unwrap_or_default() });
         }
         Ok(total)
     }

@@ -170,7 +170,7 @@ impl Prober<'_> {
         let [cubic, quartic] = [4, 5].map(|points| self.approximation.at(node as f64 + 0.5, points));
         let (n, horizon, cubic, quartic) = (context.dimension(), context.horizon(), cubic?, quartic?);
         let verdicts = Function::new([n, Traits::NORMALS, 1 + n, 1 + n, 1 + n, 1 + n], |[x, traits, gaps @ ..]| {
-            let (here, goes_on, t) = (now.unknowns(x), now.goes_on(x), now.t.into());
+            let (here, goes_on, t) = (now.unknowns(x), now.goes_on(x), context.inside(now.t));
             // The paper's ẑ is not the gradient of its û.
             let mismatch = context.z(now.t, x, &here.y.gradient(x)) - &here.z;
             let [coarse_first, coarse_second, first, second] =
@@ -251,7 +251,7 @@ pub(crate) fn probe(approximation: Approximation, coverage: &Coverage, engine: &
     // The grid itself only splits the error into its parts, so it gets fewer.
     let [coarse_branches, branches] = [8, 2].map(|share| 2 * (blocks / states / share).max(1));
 
-    let true_law = Coverage { has_random_times: coverage.has_random_times, ..Coverage::default() };
+    let true_law = coverage.plain();
     let walk = Walk::judging(approximation, &grid.halved(0), &true_law, is_steered)?;
     let visit = |chunk| {
         let mut walkers = walk.begin(engine, Purpose::Probes, chunk);

@@ -30,21 +30,30 @@ pub(super) struct Correction {
 }
 
 impl Remainder {
-    /// The correction, when the residuals along one path have this standard `deviation`.
+    /// The θ for which ψ is about θ ‖z‖² / 2.
+    pub(super) fn steepness(&self) -> f64 {
+        2.0 * self.curvature
+    }
+
+    /// The correction, when the residuals along one path have this standard `deviation`, and an
+    /// exponential moment of 1 + `swell`.
     ///
     /// By Itô's isometry its square is at least ∫ ‖z − ẑ‖² dt. That bounds the remainder too, at all
     /// times and with no derivative, so it is the sharper where u has kinks. The probes are the
     /// sharper where labels are noisy.
-    pub(super) fn correction(&self, deviation: f64) -> Correction {
+    pub(super) fn correction(&self, deviation: f64, swell: f64) -> Correction {
         let by_probes = Correction { shift: self.of_z, bound: self.of_z.abs() + 2.0 * self.noise };
         let by_paths = self.curvature * deviation * deviation;
         let Correction { shift, bound } =
             if by_paths.abs() < by_probes.bound { Correction { shift: by_paths, bound: by_paths.abs() } } else { by_probes };
+        // For a quadratic ψ, Cole and Hopf give the whole remainder. It is far above its first term where
+        // a few paths find what the feedback does not.
+        let tail = (swell.ln_1p() / or_one(self.steepness().abs()) - by_paths.abs()).max(0.0);
         // This stands for all that is beyond second order, which matters only to a poor û.
         let z_share = self.z_share.min(deviation / or_one(self.z_size));
         let beyond = self.u_error * (self.u_share + z_share).min(1.0) + deviation * z_share.min(1.0);
         // The shift is the first term of a series in this number, and counts only while that is small.
         let trusted = shift / (1.0 + (self.curvature * shift).abs());
-        Correction { shift: trusted, bound: bound + (shift - trusted).abs() + self.of_u + beyond }
+        Correction { shift: trusted, bound: bound + (shift - trusted).abs() + self.of_u + beyond + tail }
     }
 }

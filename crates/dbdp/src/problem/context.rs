@@ -58,9 +58,15 @@ impl Context {
         phi
     }
 
+    /// A time next to `t` that is neither 0 nor T, where the diffusion may be singular.
+    pub fn inside(&self, t: f64) -> Expr {
+        let margin = f64::EPSILON.sqrt() * self.horizon();
+        t.max(margin).min(self.horizon() - margin).into()
+    }
+
     /// z, from ∇u.
     pub fn z(&self, t: f64, x: &Expr, gradient: &Expr) -> Expr {
-        self.equation.model.z(&t.into(), x, gradient)
+        self.equation.model.z(&self.inside(t), x, gradient)
     }
 
     /// Whether finer rules of quadrature would change the mean of a label.

@@ -11,7 +11,7 @@ mod roughness;
 mod stopping;
 mod survey;
 
-pub(crate) use calendar::Calendar;
+pub(crate) use calendar::{Calendar, Inset};
 pub(crate) use context::Context;
 pub(crate) use driver::Unknowns;
 pub use equation::Equation;

@@ -78,7 +78,9 @@ impl Survey {
     /// Draws the paths, and checks the derivatives that the user wrote by hand.
     pub fn new(equation: &Equation) -> Result<Self> {
         let (horizon, mut ends) = (equation.problem.horizon, Vec::new());
-        draw(equation, &hilbert::even_points(horizon, STEPS + 1), 0, |_, x| {
+        // The graph of a step holds every jump that it may take.
+        let for_jumps = equation.model.jumps.as_ref().map_or(0.0, |(rate, _)| (rate * horizon / STEPS as f64).min(1e4));
+        draw(equation, &hilbert::even_points(horizon, STEPS.max(for_jumps as usize) + 1), 0, |_, x| {
             // Steps this long may overflow where shorter ones do not.
             if flat(x).iter().all(|value| value.is_finite()) {
                 ends = x.to_vec();
@@ -96,9 +98,14 @@ impl Survey {
         Ok(Self { ends, horizon })
     }
 
+    /// The time at which terms are read: late, but not at T, where a formula may be singular.
+    pub fn time(&self) -> f64 {
+        self.horizon * (1.0 - 0.5 / STEPS as f64)
+    }
+
     /// The values of a graph in (t, x) at the states at T, computed in numbers of type `T`.
     pub fn values<T: Real>(&self, graph: impl FnOnce(&Expr, &Expr) -> Expr) -> Block<f64> {
-        let program = Function::new([self.ends.len()], |[x]| [graph(&self.horizon.into(), x)]).compile();
+        let program = Function::new([self.ends.len()], |[x]| [graph(&self.time().into(), x)]).compile();
         let x: Block<T> = self.ends.iter().map(|row| Row(row.map(T::of))).collect();
         program.run([&x], &mut Vec::new())[0].iter().map(|row| Row(row.map(T::wide))).collect()
     }

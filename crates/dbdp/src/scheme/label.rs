@@ -41,7 +41,7 @@ pub(crate) struct Step<'a> {
     pub doubt: Expr,
     /// What an error in û at the next state is multiplied by in the label.
     pub weight: Expr,
-    control: Expr,
+    pub control: Expr,
     /// A shift of the noise ↦ the state at the end without jumps. Landings share what the noise does not move.
     landing: Function<1>,
 }
@@ -207,7 +207,7 @@ fn control_variate(
     let (context, &Transition { t, h, .. }) = (guess.context, transition);
     let landing = |x: &Expr, xi: &Expr| transition.landing(x, &xi.embed(0, transition.normals()), &0.0.into());
     let source = |x: &Expr, end: &Expr| {
-        let (mut unknowns, time) = (later.unknowns(end), later.t.into());
+        let (mut unknowns, time) = (later.unknowns(end), transition.times(&Expr::zeros(transition.normals()))[1].clone());
         let steering = match policy {
             Policy::Feedback | Policy::Boldest => guess.control(x).dot(&unknowns.z),
             Policy::Given(z) => {

@@ -61,19 +61,21 @@ impl Mixture {
         Self { vectors, share, modes }
     }
 
-    /// The vector of the route that a uniform number chooses, or 0.
-    pub fn vector(&self, choice: &Expr) -> Expr {
+    /// The vector of the route that a uniform number chooses less an `offset`, or else 0.
+    pub fn vector(&self, choice: &Expr, offset: &Expr) -> Expr {
         let Some(vectors) = &self.vectors else { return Expr::zeros(self.modes) };
         let ends = |first: usize| (first..first + vectors.rows()).map(|r| self.share * r as f64 / vectors.rows() as f64);
         let [low, high] = [0, 1].map(|first| Expr::constant(&ends(first).collect::<Vec<_>>()));
-        ((choice - low).step() - (choice - high).step()).apply(&vectors.adjoint())
+        let chosen = (choice - low).step() - (choice - high).step();
+        chosen.apply(&vectors.adjoint()) - chosen.sum() * offset
     }
 
-    /// What a step of length `h` with these Brownian increments adds to the logarithm of each route's likelihood.
-    pub fn log_likelihoods(&self, increments: &Expr, h: f64) -> Expr {
+    /// What a step of length `h` with these Brownian increments adds to the logarithm of each route's
+    /// likelihood, when it shifts the noise by its vector less the `offset`.
+    pub fn log_likelihoods(&self, increments: &Expr, h: f64, offset: &Expr) -> Expr {
         let Some(vectors) = &self.vectors else { return 0.0.into() };
         let efforts: Vec<_> = vectors.to_matrix().row_iter().map(|row| h / 2.0 * row.norm_squared()).collect();
-        increments.apply(vectors) - Expr::constant(&efforts)
+        (increments + h * offset).apply(vectors) - Expr::constant(&efforts) - offset.dot(&(increments + h / 2.0 * offset))
     }
 
     /// The ratio of the true law to the mixture's. It is at most 1 / (1 − share).

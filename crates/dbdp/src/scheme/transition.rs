@@ -4,7 +4,7 @@ use hilbert_expr::{Expr, Function};
 
 use super::coverage::Coverage;
 use crate::error::Result;
-use crate::problem::{Context, Jumps, Tilt};
+use crate::problem::{Context, Inset, Jumps, Tilt};
 
 /// Formulas are read this far inside a step, as a share of its half, so that a switch on a node is
 /// seen from the step's own side.
@@ -20,7 +20,7 @@ pub(crate) struct Transition<'a> {
     /// (t, x, normals, inset) ↦ the next state, without jumps and with them.
     smooth: Function<4>,
     jumping: Option<(Function<4>, stochastic::Model, Tilt)>,
-    has_random_times: bool,
+    inset: Inset,
 }
 
 /// A uniform number in (0, 1), from two standard normal ones.
@@ -36,8 +36,8 @@ impl<'a> Transition<'a> {
             let model = tilt.apply(&context.equation.model);
             model.inset_step(h).map(|step| (step, model, tilt))
         });
-        let (smooth, has_random_times) = (context.between_jumps.inset_step(h)?, coverage.has_random_times);
-        Ok(Self { context, t, h, smooth, jumping: jumping.transpose()?, has_random_times })
+        let (smooth, inset) = (context.between_jumps.inset_step(h)?, coverage.inset);
+        Ok(Self { context, t, h, smooth, jumping: jumping.transpose()?, inset })
     }
 
     /// The same step from another time.
@@ -60,7 +60,7 @@ impl<'a> Transition<'a> {
 
     /// All the normals that one sample needs.
     pub fn normals(&self) -> usize {
-        self.forward().inputs[2].width() + 2 * usize::from(self.is_marked()) + 2 * usize::from(self.has_random_times)
+        self.forward().inputs[2].width() + 2 * usize::from(self.is_marked()) + 2 * usize::from(self.inset == Inset::Random)
     }
 
     /// By how much of its spacing the rule for the marks is moved.
@@ -69,7 +69,11 @@ impl<'a> Transition<'a> {
     }
 
     fn inset(&self, normals: &Expr) -> Expr {
-        if self.has_random_times { 2.0 * uniform(normals, self.normals() - 2) - 1.0 } else { INSET.into() }
+        match self.inset {
+            Inset::Ends => INSET.into(),
+            Inset::Gauss => (1.0 - 3f64.sqrt().recip()).into(),
+            Inset::Random => 2.0 * uniform(normals, self.normals() - 2) - 1.0,
+        }
     }
 
     /// The times at which the two ends of the step read the formulas.

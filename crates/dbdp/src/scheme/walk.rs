@@ -122,7 +122,7 @@ impl Walk {
 
             let along = |routes: &[Route], choice: &Expr| {
                 let learnable = routes.iter().filter(|route| route.is_learnable);
-                (1.0 + VIGOUR * &traits.vigour) * Mixture::new(learnable, ON_ROUTES, span, m).vector(choice)
+                (1.0 + VIGOUR * &traits.vigour) * Mixture::new(learnable, ON_ROUTES, span, m).vector(choice, &0.0.into())
             };
             let control = |z: Expr| driver.slopes(&span.0.into(), x, &Unknowns { z, ..driver.zero() }).z;
             let to_well = match along(&coverage.wells, &(1.0 - &traits.route)) {

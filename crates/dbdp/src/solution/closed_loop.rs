@@ -158,7 +158,7 @@ impl Solution {
         check_range("paths", paths as f64, 1.0, 1e10)?;
         // No round of training has this number, so the paths are new.
         let engine = self.engine(seed)?.in_round(usize::from(u16::MAX));
-        let mut ladder = Ladder::new(self.approximation(), self.coverage()?, rule, &engine, paths)?;
+        let mut ladder = Ladder::new(self.approximation(), self.coverage()?, (rule, 0.0), &engine, paths)?;
         let is_sharp = |ladder: &Ladder| {
             let reading = ladder.read(false);
             reading.error.time <= reading.standard_error.max(self.error() / 10.0) || ladder.work_to_climb().is_none()

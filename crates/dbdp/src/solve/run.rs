@@ -77,7 +77,7 @@ impl Setup {
     fn new(equation: Equation, engine: Engine, settings: &Dbdp) -> Result<(Self, Sizes)> {
         let survey = Survey::new(&equation)?;
         let mut resolution = Resolution::new(&equation, &survey, settings.accuracy())?;
-        let calendar = Calendar::new(&equation, &survey)?;
+        let mut calendar = Calendar::new(&equation, &survey)?;
         let context = Context::new(equation.refined(resolution.rules.fineness)?, resolution.rules.marks);
         let (equation, trainer) = (&context.equation, trainer(settings.method));
         let mut limits = Limits {
@@ -87,20 +87,22 @@ impl Setup {
             least_reach: 1.0,
             order: trainer.order(&context),
         };
+        let strength = if context.driver.is_controlled() { survey.control_strength(equation) } else { 0.0 };
         // The non-local term is explicit in the labels, so it needs two steps for each jump.
         let for_jumps = context.jumps.as_ref().map_or(0.0, |jumps| 2.0 * jumps.rate * context.horizon());
-        let steps = Grid::first_steps(&calendar, context.horizon(), trainer.evenness(&context));
-        let strength = if context.driver.is_controlled() { survey.control_strength(equation) } else { 0.0 };
-        let first = |limits: &Limits, resolution| {
+        let first = |limits: &Limits, calendar: &Calendar, resolution| {
+            let steps = Grid::first_steps(calendar, context.horizon(), trainer.evenness(&context));
             let sizes = trainer.first_sizes(limits.first(steps, strength, resolution));
             limits.within(Sizes { steps: sizes.steps.max(for_jumps as usize), ..sizes })
         };
-        limits.check_memory(&first(&limits, resolution))?;
+        limits.check_memory(&first(&limits, &calendar, resolution))?;
 
         let coverage = Coverage::new(&context, &survey, &calendar, settings.accuracy())?;
-        limits.least_reach = coverage.reach();
-        resolution.precision = resolution.precision.max(coverage.precision());
-        let (sizes, features) = (first(&limits, resolution), Features::choose(equation, resolution.rules.fineness)?);
+        (limits.least_reach, resolution.precision) = (coverage.reach(), resolution.precision.max(coverage.precision()));
+        if let Some(share) = coverage.first_step() {
+            calendar.shorten_start(share * context.horizon(), context.horizon());
+        }
+        let (sizes, features) = (first(&limits, &calendar, resolution), Features::choose(equation, resolution.rules.fineness)?);
         let frames = features.frames(equation)?;
         Ok((Self { context, survey, calendar, coverage, features, frames, engine, limits }, sizes))
     }

@@ -6,7 +6,7 @@ use hilbert_expr::{Expr, Function};
 use super::trainer::{Pass, Trainer};
 use crate::error::Result;
 use crate::problem::{Context, Unknowns};
-use crate::scheme::{Coverage, Transition};
+use crate::scheme::Transition;
 use crate::settings::Sizes;
 use crate::value::{Fitted, Law, Loss, Net, Network, Networks, Node, Outputs, PaperNet, Training};
 
@@ -45,7 +45,7 @@ impl Trainer for Algorithm1 {
     fn node(&self, pass: Pass, training: &Training, later: &mut Networks) -> Result<Option<Fitted<Net>>> {
         let (context, i) = (pass.context, training.node as f64);
         let next = pass.approximation(later).at(i + 1.0, 1)?;
-        let true_law = Coverage { has_random_times: pass.coverage.has_random_times, ..Coverage::default() };
+        let true_law = pass.coverage.plain();
         let transition = Transition::new(context, later.grid.span(i, i + 1.0), &true_law)?;
         let miss = |x: &Expr, normals: &Expr, Outputs { u, z }| {
             let (h, [t, _]) = (transition.h, transition.times(normals));

@@ -60,9 +60,6 @@ impl<'a> Backward<'a> {
             (trainer.node(pass, &training, networks)?, "driver or the forward equation")
         };
         let fitted = fitted.ok_or(Error::Diverged { time: t, steps, part })?;
-        if std::env::var("DBGN").is_ok() {
-            eprintln!("The node {node} t {t:.3} loss {:.1e} size {:.2e} centre {:.2} scale {:.3}", fitted.loss.sqrt(), fitted.size, fitted.law.centre[0], fitted.law.scale[0]);
-        }
         let redraws = if stores_all { 1.0 } else { 1.0 + (steps as f64).log2() / 2.0 };
         let work = fitted.work + walk.work(engine, redraws * (blocks * LANES) as f64) / steps as f64;
         networks.nodes.push(node_of(fitted, &training));

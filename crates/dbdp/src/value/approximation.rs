@@ -173,7 +173,7 @@ impl Snapshot<'_> {
         } else {
             return driver.zero().z;
         };
-        driver.slopes(&self.t.into(), x, &unknowns).z
+        driver.slopes(&self.context.inside(self.t), x, &unknowns).z
     }
 
     /// What stopping now pays, if the holder may.

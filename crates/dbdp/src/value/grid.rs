@@ -38,12 +38,10 @@ impl Grid {
 
     /// Clocks, each with the number of steps that a first round takes up to it.
     fn demand(&self, calendar: &Calendar) -> Vec<(f64, f64)> {
-        let (mut demand, mut before) = (vec![(0.0, 0.0)], (0.0, f64::INFINITY));
-        for &(t, longest) in calendar.longest().iter().chain([&(self.horizon, f64::INFINITY)]) {
+        let mut demand = vec![(0.0, 0.0)];
+        for (t, asked) in calendar.demand.steps().chain([(self.horizon, 0.0)]) {
             let ((last, steps), clock) = (demand[demand.len() - 1], self.clock(t));
-            let more = (PLAIN_STEPS * (clock - last)).max((t - before.0) / longest.min(before.1));
-            demand.push((clock, steps + more));
-            before = (t, longest);
+            demand.push((clock, steps + asked.max(PLAIN_STEPS * (clock - last))));
         }
         demand
     }

@@ -42,6 +42,7 @@ pub(super) struct Found {
     pub rare: Vec<Route>,
     pub wells: Vec<Route>,
     pub sign_of_cost: f64,
+    pub peak: f64,
 }
 
 /// Costs are in the units of ½ ‖path‖², so each is about minus the logarithm of a weight.
@@ -144,22 +145,29 @@ pub(super) fn search(context: &Context, survey: &Survey, accuracy: f64) -> Resul
     let finish = Finish::new(context, |[x, amount, discount]| amount + discount * context.terminal(x));
     let still = 0.0 * course.steady(&vec![1.0; context.noise_modes()]);
     let (usual, slope) = course.run(&finish, &[(0, &still)], true).remove(0);
-    let mut rays = rays(context, &course);
+    let mut rays = rays(context, survey, &course);
     rays.extend(Ray::pair(&slope));
     // Equal rays are common in few dimensions.
     let is_new = |&j: &usize| rays[..j].iter().all(|ray| ray.path.metric_distance(&rays[j].path) > SETTLED * RARE);
     let rays: Vec<_> = (0..rays.len()).filter(is_new).map(|j| rays[j].clone()).collect();
 
+    let curvatures = curvatures(context, survey, typical);
+    let leading = curvatures.iter().flatten().copied().find(|&own| own != 0.0).unwrap_or(0.0);
     let rare = || {
         let (scouts, lowest) = explore((&course, &finish), &Quest::Rare(usual), &rays);
         let highest = -(NEGLIGIBLE * accuracy * (usual.abs() + (-lowest).exp())).ln();
         let learnable = LEARNABLE * root_mean_square(&terminal).max(usual.abs());
-        // A shift of the noise covers what lies within about two standard deviations of it.
+        // A shift of the noise covers what lies within a standard deviation or two of it.
         let scouts = distinct(scouts, |_| RARE).into_iter().filter(|scout| scout.cost < highest);
-        scouts.take(2 * LANES).map(|scout| course.route(&scout.path, scout.reading.abs() < learnable)).collect()
+        // A control keeps away from what is dear, so that matters only if no plain path shows it.
+        let scouts = scouts.filter(|scout| leading * (scout.reading - usual) >= 0.0 || scout.path.norm() > 2.0 * RARE);
+        let route = |Scout { path, .. }| {
+            // Paths along a route stray this far beyond its end.
+            let beyond = (1.0 + 2.0 * RARE / path.norm()) * &path;
+            course.route(&path, course.run(&finish, &[(0, &beyond)], false)[0].0.abs() < learnable)
+        };
+        scouts.take(2 * LANES).map(route).collect()
     };
-    let curvatures = curvatures(context, survey, typical);
-    let leading = curvatures.iter().flatten().copied().find(|&own| own != 0.0).unwrap_or(0.0);
     let wells = || -> Result<_> {
         let Some(curvatures) = &curvatures else { return Ok(Vec::new()) };
         let factors: Vec<_> = curvatures.iter().map(|&own| if own == 0.0 { 0.0 } else { 1.0 / own }).collect();
@@ -173,5 +181,7 @@ pub(super) fn search(context: &Context, survey: &Survey, accuracy: f64) -> Resul
         Ok(scouts.take(MOST_WELLS).map(|scout| course.route(&scout.path, true)).collect())
     };
     let (rare, wells) = rayon::join(rare, wells);
-    Ok(Found { rare, wells: wells?, sign_of_cost: -leading.signum() })
+    let still = course.run(&Finish::new(context, |[x, ..]| context.terminal(x)), &[(0, &still)], false)[0].0.abs();
+    let is_unseen = !context.roughness.is_smooth() && still > LEARNABLE * root_mean_square(&terminal);
+    Ok(Found { rare, peak: if is_unseen { still } else { 0.0 }, wells: wells?, sign_of_cost: -leading.signum() })
 }

@@ -1,15 +1,17 @@
 //! Directions in which to look: towards each place where a formula stops being flat, and at random.
 
 use hilbert::{LANES, block};
-use hilbert_expr::{Expr, Threshold};
+use hilbert_expr::{Expr, Function, Threshold};
 use stochastic::Stream;
 
 use super::course::{Course, Finish, Path};
 use super::descent::{Cost, Objective, Scout, descend, evaluate};
-use crate::problem::Context;
+use crate::backend::or_one;
+use crate::problem::{Context, Survey, root_mean_square};
 
 /// A path shorter than this many standard deviations is one that plain paths take often enough.
-pub(super) const RARE: f64 = 2.0;
+/// A quadratic payoff has its route at √2.
+pub(super) const RARE: f64 = 1.5;
 
 /// The length of a ray that has no target. The search along it goes several times as far.
 const USUAL_LENGTH: f64 = 4.0;
@@ -24,9 +26,29 @@ const RANDOM_RAYS: usize = 16;
 /// few percent of their target, by about the shortest way.
 const THRIFT: f64 = 0.02;
 
-/// The numbers whose zeros are sought: each threshold, or the norm of a vector of them and some of its entries.
-fn targets(context: &Context, x: &Expr) -> Vec<Expr> {
-    let parts = context.equation.parts(&context.horizon().into(), x, 1.0);
+/// The distances to where all the thresholds of one part of the equation are above 0, below it, or
+/// crossed. A product of steps is flat until all of them are met.
+fn corners(context: &Context, survey: &Survey, x: &Expr, part: usize) -> Vec<Expr> {
+    let arguments = |t: &Expr, x: &Expr| -> Vec<Expr> {
+        let thresholds = context.equation.parts(t, x, 1.0).swap_remove(part).1.thresholds(x).into_iter();
+        thresholds.filter(|own| own.is_one_sided && own.argument.width() == 1).map(|own| own.argument).collect()
+    };
+    let own = arguments(&survey.time().into(), x);
+    if own.len() < 2 {
+        return Vec::new();
+    }
+    let typical = survey.values::<f64>(|t, x| Expr::concat(&arguments(t, x)));
+    let scales: Vec<_> = typical.iter().map(|row| or_one(root_mean_square(&[*row]))).collect();
+    let crossed: Vec<_> = typical.iter().map(|row| -row.total().signum()).collect();
+    let scaled = Expr::concat(&own) / Expr::constant(&scales);
+    let distance = |sides: Expr| (THRIFT.sqrt() - sides * &scaled).max(0.0).square().sum().sqrt();
+    [1.0.into(), (-1.0).into(), Expr::constant(&crossed)].map(distance).into()
+}
+
+/// The numbers whose zeros are sought: the corners, and each threshold or the norm of a vector of them
+/// and some of its entries.
+fn targets(context: &Context, survey: &Survey, x: &Expr) -> Vec<Expr> {
+    let parts = context.equation.parts(&survey.time().into(), x, 1.0);
     let thresholds: Vec<_> = parts.iter().flat_map(|(_, graph)| graph.thresholds(x)).collect();
     let whole = |Threshold { argument, .. }: &Threshold| match argument.width() {
         1 => argument.clone(),
@@ -37,7 +59,8 @@ fn targets(context: &Context, x: &Expr) -> Vec<Expr> {
         let (width, most) = (own.argument.width(), context.dimension().min(MOST_TARGETS));
         (0..width).step_by(width.div_ceil(most)).map(|k| own.argument.select([k]))
     });
-    thresholds.iter().map(whole).chain(entries).take(MOST_TARGETS).collect()
+    let corners = (0..parts.len()).flat_map(|k| corners(context, survey, x, k));
+    corners.chain(thresholds.iter().map(whole)).chain(entries).take(MOST_TARGETS).collect()
 }
 
 /// Brings each lane's target to 0, from the size that it starts with.
@@ -91,22 +114,27 @@ fn random_paths(context: &Context, course: &Course, count: usize) -> Vec<Path> {
 }
 
 /// Rays for a course whose pushes are noise.
-pub(super) fn rays(context: &Context, course: &Course) -> Vec<Ray> {
+pub(super) fn rays(context: &Context, survey: &Survey, course: &Course) -> Vec<Ray> {
     // Pairs of random rays grow fourfold in turn, since a strong control goes far beyond the noise.
     let random = random_paths(context, course, RANDOM_RAYS).into_iter().enumerate();
     let length = |j: usize| USUAL_LENGTH * [1.0, 1.0, 4.0, 16.0][j / 2 % 4];
     let mut rays: Vec<_> = random.map(|(j, path)| Ray { path: length(j) * path, is_aimed: false }).collect();
 
-    let count = targets(context, &Expr::input(context.dimension())).len();
-    if count == 0 {
+    let x = Expr::input(context.dimension());
+    let targets = targets(context, survey, &x);
+    if targets.is_empty() {
         return rays;
     }
-    let finish = Finish::new(context, |[x, ..]| Expr::concat(&targets(context, x)));
+    let (count, targets) = (targets.len(), Function { inputs: [x], outputs: [Expr::concat(&targets)] });
+    let finish = Finish::new(context, |[x, ..]| Expr::concat(&targets.call([x])));
     let starts = random_paths(context, course, 2 * count).into_iter().enumerate().map(|(j, path)| (j, (j / 2, path)));
     let (mut far, mut sizes) = (Vec::new(), Vec::new());
     for scout in evaluate((course, &finish), &Seek(Vec::new()), starts.collect(), true) {
         let slope = (&scout.gradient - THRIFT * &scout.path) / (2.0 * scout.reading);
-        if scout.reading.abs() < RARE * slope.norm() {
+        // Newton's step, and twice that, which reaches a double zero.
+        let newton = scout.reading / slope.norm_squared() * &slope;
+        let along = &slope * (slope.dot(&scout.path) / slope.norm_squared());
+        if (&along - &newton).norm().max((&along - 2.0 * &newton).norm()) < RARE {
             // Plain paths cross this threshold, but what lies well beyond it may still be rare.
             rays.extend(Ray::pair(&slope));
         } else if scout.cost.is_finite() {

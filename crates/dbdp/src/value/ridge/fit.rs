@@ -23,7 +23,7 @@ fn labeller(label: &Function<2>, Training { context, frame, t, .. }: &Training) 
     let tangents: Vec<_> = reductions.iter().map(|reduction| frame.gradient(&reduction.gradient(x))).collect();
     let joined = |parts: &[Expr]| if parts.is_empty() { 0.0.into() } else { Expr::concat(parts) };
     let brownian = normals.select(0..context.noise_modes());
-    let [noise] = context.equation.model.diffusion.call([&(*t).into(), x, &brownian]);
+    let [noise] = context.equation.model.diffusion.call([&context.inside(*t), x, &brownian]);
     let columns = Columns {
         value: value.clone(),
         reductions: joined(&reductions),

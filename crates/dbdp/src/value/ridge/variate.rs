@@ -141,7 +141,7 @@ impl Landing {
 fn noise_ratio(&Passage { context, t, x, .. }: &Passage, typical: &Expr) -> Expr {
     let model = &context.equation.model;
     let strength = |x: &Expr| {
-        let [noise] = model.diffusion.call([&t.into(), x, &Expr::from(1.0).repeat(model.noise_modes())]);
+        let [noise] = model.diffusion.call([&context.inside(t), x, &Expr::from(1.0).repeat(model.noise_modes())]);
         noise.dot(&noise).sqrt()
     };
     if model.is_additive() { 1.0.into() } else { strength(x) * strength(typical).unary(Unary::Inverse) }
@@ -168,7 +168,7 @@ pub(super) fn control_variate(ridge: &Ridge, passage: &Passage) -> Result<Expr> 
     let is_affine = model.is_additive() && model.drift.outputs[0].is_affine_in(&model.drift.inputs[1]);
     let euler = (!is_affine).then(|| model.step(Scheme::MildEuler, h)).transpose()?;
     let cheap = |x: &Expr, xi: &Expr| match &euler {
-        Some(step) => step.call([&passage.t.into(), x, &xi.select(0..m)])[0].clone(),
+        Some(step) => step.call([&context.inside(passage.t), x, &xi.select(0..m)])[0].clone(),
         None => (passage.landing)(x, xi),
     };
     let land = |x: &Expr, shift: &Expr| Landing::new(&cheap, passage, &ridge.inputs, [x, shift], &covered);

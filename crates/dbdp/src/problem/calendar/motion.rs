@@ -1,0 +1,112 @@
+//! How the costs change because the state moves, and the layers in which u itself changes fast.
+
+use std::collections::BTreeMap;
+
+use hilbert::{Block, LANES, Row, block};
+use hilbert_expr::{Expr, Function, Unary, Variable};
+use stochastic::{Scheme, Stepper};
+
+use super::demand::{BEND, Demand, SHORTEST};
+use crate::error::Result;
+use crate::problem::Equation;
+use crate::problem::driver::{Driver, Unknowns};
+use crate::problem::survey::{Survey, deviation, draw, root_mean_square, stand_in};
+
+/// The path without noise takes at least 2 to this power steps.
+const FEWEST_HALVINGS: i32 = 4;
+
+/// Where noise does not blur it, a step moves that path by at most one part in this many of its range.
+const SHARPNESS: f64 = 512.0;
+
+/// The most that a step may be, times the fastest rate at which ψ changes u.
+const LAYER: f64 = 0.5;
+
+/// The running cost and the payoff along the path without noise, blurred by as much noise as there
+/// has been. They show a fast transient even if it is over within one ordinary step.
+pub(super) fn along_path(equation: &Equation, survey: &Survey) -> Result<Demand> {
+    let (problem, driver) = (&equation.problem, Driver::new(&equation.driver));
+    let (horizon, start, mut scratch) = (problem.horizon, &problem.start.mean, Vec::new());
+    let costs = Function::new([1, start.len()], |[t, x]| {
+        let payoff = equation.obstacle.iter().flat_map(|obstacle| obstacle.call([t, x]));
+        [Expr::concat(&payoff.chain([driver.at(t, x, &driver.zero())]).collect::<Vec<_>>())]
+    });
+    if !problem.obstacle.iter().chain([&problem.driver]).any(|term| term.uses(Variable::STATE)) {
+        return Ok(Demand::default());
+    }
+    let (costs, mut model, mut steppers) = (costs.compile(), equation.model.clone(), BTreeMap::new());
+    model.jumps = None;
+    let means: Vec<_> = survey.ends.iter().map(|row| row.total() / LANES as f64).collect();
+    let distance = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt();
+    let (spread, mut range) = (deviation(&survey.ends), distance(&means, start));
+
+    let (mut t, mut x, mut halvings) = (0.0, start.clone(), FEWEST_HALVINGS);
+    let (mut times, mut signals) = (Vec::new(), vec![Vec::new(); costs.output_rows()[0].len()]);
+    loop {
+        let blur = (t / horizon).sqrt();
+        let blurred = |k: usize| Row::from_fn(|i| x[k] + blur * (survey.ends[k][i] - means[k]));
+        let [values] = costs.run([&[Row::splat(t)], &(0..x.len()).map(blurred).collect::<Block<f64>>()], &mut scratch);
+        signals.iter_mut().zip(values).for_each(|(signal, row)| signal.push(row.total()));
+        times.push(t);
+        if t >= (1.0 - SHORTEST) * horizon || times.len() as f64 > 4.0 * SHARPNESS {
+            break;
+        }
+        // Each step first tries twice the length of the last.
+        for power in (halvings - 1).max(FEWEST_HALVINGS).. {
+            let h = horizon / 2f64.powi(power);
+            if !steppers.contains_key(&power) {
+                steppers.insert(power, Stepper::new(&model, Scheme::SecondOrder, h)?);
+            }
+            let (stepper, mut next) = (&steppers[&power], block::repeated(&x));
+            stepper.advance(t, &mut next, &block::zeros(stepper.normals()), &mut scratch)?;
+            let next = block::lane(&next, 0);
+            let is_short = distance(&next, &x) <= (range / SHARPNESS).max(spread * ((t + h) / horizon).sqrt());
+            if (is_short && t + h <= (1.0 + SHORTEST) * horizon) || h <= 2.0 * SHORTEST * horizon {
+                (t, halvings, range, x) = ((t + h).min(horizon), power, range.max(distance(&next, start)), next);
+                break;
+            }
+        }
+    }
+    Ok(Demand::of_signals(&times, &signals))
+}
+
+/// The time at which the mean payoff peaks, if that is too early for an ordinary grid to see.
+fn early_peak(equation: &Equation) -> Result<Option<f64>> {
+    let Some(obstacle) = &equation.obstacle else { return Ok(None) };
+    let (program, horizon) = (obstacle.compile(), equation.problem.horizon);
+    let halvings = (1..=-SHORTEST.log2() as i32).rev().map(|power| horizon / 2f64.powi(power));
+    let (times, mut scratch) = ([0.0].into_iter().chain(halvings).collect::<Vec<_>>(), Vec::new());
+    let mut payoffs = Vec::new();
+    draw(equation, &times, 0, |t, x| {
+        payoffs.push(program.run([&[Row::splat(t)], x], &mut scratch)[0][0]);
+        Ok(())
+    })?;
+    // Each gain over stopping at once counts for what is left of it after three standard errors.
+    let gain = |j: usize| {
+        let gains = Row::from_fn(|i| payoffs[j][i] - payoffs[0][i]);
+        let mean = gains.total() / LANES as f64;
+        mean - 3.0 * ((gains.dot(&gains) / LANES as f64 - mean * mean).max(0.0) / LANES as f64).sqrt()
+    };
+    let best = (0..times.len()).rev().max_by(|&a, &b| gain(a).total_cmp(&gain(b))).unwrap_or(0);
+    Ok((best > 0 && times[best] < BEND * BEND * horizon).then(|| times[best]))
+}
+
+/// Short steps where a strong discount or control makes u change fast, and where the payoff peaks early.
+pub(super) fn layers(equation: &Equation, survey: &Survey) -> Result<Demand> {
+    let (driver, horizon) = (Driver::new(&equation.driver), equation.problem.horizon);
+    let rates = survey.values::<f64>(|t, x| {
+        let Unknowns { y, z: control, .. } = driver.slopes(t, x, &stand_in(equation, t, x));
+        // How fast the control changes as it moves the state.
+        let direction = &control * control.dot(&control).sqrt().unary(Unary::Inverse);
+        let (state, [moved]) = (Expr::input(x.width()), equation.model.diffusion.call([t, x, &direction]));
+        let of_state = driver.slopes(t, &state, &stand_in(equation, t, &state)).z;
+        let [change] = Function { outputs: [of_state.push_forward(&state, &moved)], inputs: [state] }.call([x]);
+        Expr::concat(&[y, change.dot(&direction)])
+    });
+    let [discount, control] = [0, 1].map(|k| root_mean_square(&rates[k..=k]));
+    let mut demand = vec![(horizon, LAYER / (discount + control))];
+    // Under a strong discount, the value is made just after the start.
+    demand.extend(driver.is_affine_in_y().then_some((0.0, LAYER / discount)));
+    demand.extend(early_peak(equation)?.map(|peak| (peak, BEND * peak)));
+    demand.retain(|(_, longest)| *longest < BEND * horizon);
+    Ok(Demand(demand))
+}
