@@ -12,9 +12,12 @@ use serde_json::Value;
 fn the_fixtures_of_every_format_open_and_give_their_values() {
     let fixtures = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures")).unwrap();
     let folders: Vec<_> = fixtures.map(|entry| entry.unwrap().path()).collect();
-    assert!((1..=FORMAT).all(|format| folders.iter().any(|folder| folder.ends_with(format!("format-{format}")))));
+    assert!(
+        (1..=FORMAT).all(|format| folders.iter().any(|folder| folder.ends_with(format!("format-{format}"))))
+    );
     for folder in folders {
-        let expected: Value = serde_json::from_slice(&fs::read(folder.join("expected.json")).unwrap()).unwrap();
+        let expected: Value =
+            serde_json::from_slice(&fs::read(folder.join("expected.json")).unwrap()).unwrap();
         let (solution, again) = (Solution::load(&folder).unwrap(), tempfile::tempdir().unwrap());
         assert_eq!(expected["value"], solution.value());
         // Saved again, it is in the newest format.
@@ -25,7 +28,10 @@ fn the_fixtures_of_every_format_open_and_give_their_values() {
                 let at = solution.evaluate(point["time"].as_f64().unwrap(), &list("states")).unwrap();
                 for (found, expected) in [(at.u, list("u")), (at.z, list("z"))] {
                     let is_same = found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-5);
-                    assert!(is_same && found.len() == expected.len(), "{folder:?}: {found:?} is not {expected:?}");
+                    assert!(
+                        is_same && found.len() == expected.len(),
+                        "{folder:?}: {found:?} is not {expected:?}"
+                    );
                 }
             }
         }

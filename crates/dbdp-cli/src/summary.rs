@@ -46,7 +46,9 @@ impl<'a> Summary<'a> {
             Outcome::Stalled if fixed.iter().any(Option::is_some) => {
                 "refining stopped helping; free the sizes that you fixed"
             }
-            Outcome::TooRare => "u owes much to rare events, which the value counts but the networks cannot learn; use --value-tolerance",
+            Outcome::TooRare => {
+                "u owes much to rare events, which the value counts but the networks cannot learn; use --value-tolerance"
+            }
             _ => "refining stopped helping; try another --seed",
         };
         let (name, tolerance) = self.tolerance();
@@ -62,12 +64,21 @@ impl<'a> Summary<'a> {
         let (estimate, truth) = (self.solution.estimate(), self.true_errors);
         let row = |name: &str, parts: Parts, truth: Option<f64>| {
             let [total, time, training, sampling, other] =
-                [parts.total, parts.time, parts.training, parts.sampling, parts.quadrature + parts.rounding].map(brief);
+                [parts.total, parts.time, parts.training, parts.sampling, parts.quadrature + parts.rounding]
+                    .map(brief);
             [name.into(), total, time, training, sampling, other, truth.map(brief).unwrap_or_default()]
         };
         vec![
-            ["Error", "estimated", "time step", "training", "sampling", "other", truth.map_or("", |_| "true")]
-                .map(String::from),
+            [
+                "Error",
+                "estimated",
+                "time step",
+                "training",
+                "sampling",
+                "other",
+                truth.map_or("", |_| "true"),
+            ]
+            .map(String::from),
             row("value, 95% bound", estimate.error, truth.map(|truth| truth.value)),
             row("u, relative L²", estimate.u, truth.map(|truth| truth.u)),
             row("z, relative L²", estimate.z, truth.map(|truth| truth.z)),
@@ -90,7 +101,9 @@ impl<'a> Summary<'a> {
         };
         let mut lines = vec![self.value()];
         let own = self.network_value().filter(|_| self.solution.settings().method == Method::Paper);
-        lines.extend(own.map(|value| format!("Algorithm 1's own û₀(start) = {value:.7}, which that corrects")));
+        lines.extend(
+            own.map(|value| format!("Algorithm 1's own û₀(start) = {value:.7}, which that corrects")),
+        );
         lines.push(String::new());
         lines.extend(self.errors().into_iter().map(|row| line(row).trim_end().into()));
         lines.extend([String::new(), self.sizes()]);

@@ -193,7 +193,8 @@ pub type Result<T> = std::result::Result<T, Error>;
 impl Error {
     /// Whether the input was refused, as opposed to a run having failed.
     pub fn is_bad_input(&self) -> bool {
-        !(self.is_numerical() || matches!(self, Self::Stopped | Self::DeviceMemory { .. } | Self::Device { .. }))
+        !(self.is_numerical()
+            || matches!(self, Self::Stopped | Self::DeviceMemory { .. } | Self::Device { .. }))
     }
 
     /// Whether a number stopped being finite, as it would again in the same run.

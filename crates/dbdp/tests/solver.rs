@@ -125,7 +125,10 @@ fn a_resumed_solve_has_the_same_bits() {
 fn a_long_horizon_forgets_the_terminal_cost() {
     // With τ = T − t, u = p x² + ∫p dτ, where p′ = 1 − 2p − 2p² = −2 (p − rest) (p − other) and p(0) = 3.
     let (rest, other) = ((3f64.sqrt() - 1.0) / 2.0, -(3f64.sqrt() + 1.0) / 2.0);
-    let (truth, damping) = (31.0 * rest + ((3.0 - other) / (rest - other)).ln() / 2.0, Generator::Matrix(Operator::diagonal(&[-1.0])));
+    let (truth, damping) = (
+        31.0 * rest + ((3.0 - other) / (rest - other)).ln() / 2.0,
+        Generator::Matrix(Operator::diagonal(&[-1.0])),
+    );
     let problem = Kolmogorov::new(line().generator(damping), Gaussian::at(&[1.0]), 30.0)
         .terminal(|x| 3.0 * x.norm_squared())
         .driver(|_, x, _, z| x.norm_squared() - z.norm_squared() / 2.0);

@@ -23,8 +23,12 @@ fn u_tends_to_the_terminal_value() {
     // At the money, Bachelier's call is worth √(τ / 2π), and far from it nothing.
     let call = solved(&brownian(0.0).terminal(|x| x.sum().max(0.0)));
     for left in [1e-3, 1e-4, 1e-6] {
-        let (u, truth) = (call.evaluate(1.0 - left, &[0.0, -0.3, 0.3]).unwrap().u, (left / std::f64::consts::TAU).sqrt());
-        assert!(u.iter().zip([truth, 0.0, 0.3]).all(|(u, known)| (u - known).abs() < 0.15 * truth), "{u:?} at {left}");
+        let (u, truth) =
+            (call.evaluate(1.0 - left, &[0.0, -0.3, 0.3]).unwrap().u, (left / std::f64::consts::TAU).sqrt());
+        assert!(
+            u.iter().zip([truth, 0.0, 0.3]).all(|(u, known)| (u - known).abs() < 0.15 * truth),
+            "{u:?} at {left}"
+        );
     }
 }
 
@@ -41,9 +45,12 @@ fn states_are_outside_where_u_is_a_guess_and_seldom_elsewhere() {
 
 #[test]
 fn a_worthless_option_is_not_exercised() {
-    let (stock, payoff) = (line().drift(|_, x| 0.06 * x).diffusion(|_, x| 0.2 * x), |x: &Term| (40.0 - x.sum()).max(0.0));
-    let put = Kolmogorov::new(stock, Gaussian::at(&[36.0]), 1.0).terminal(payoff).driver(|_, _, y, _| -0.06 * y);
-    let (solution, states) = (solved(&put.obstacle(|_, x| payoff(x))), Vec::from_iter((40..120).map(f64::from)));
+    let (stock, payoff) =
+        (line().drift(|_, x| 0.06 * x).diffusion(|_, x| 0.2 * x), |x: &Term| (40.0 - x.sum()).max(0.0));
+    let put =
+        Kolmogorov::new(stock, Gaussian::at(&[36.0]), 1.0).terminal(payoff).driver(|_, _, y, _| -0.06 * y);
+    let (solution, states) =
+        (solved(&put.obstacle(|_, x| payoff(x))), Vec::from_iter((40..120).map(f64::from)));
     for t in [0.1, 0.5, 0.9, 0.999] {
         assert!(!solution.evaluate(t, &states).unwrap().stop.contains(&true), "at {t}");
         assert!(solution.evaluate(t, &[30.0]).unwrap().stop[0], "at {t}");
@@ -67,15 +74,22 @@ fn the_error_of_a_cost_covers_the_time_step() {
 #[test]
 fn forcing_too_fast_for_any_grid_has_no_bias() {
     // The forcing is 1 for a tenth of each of 5,000 periods, and at every time that halving reaches.
-    let comb = |t: &Term| ((std::f64::consts::TAU * 5000.0 * t).cos() - (0.1 * std::f64::consts::PI).cos()).step();
+    let comb =
+        |t: &Term| ((std::f64::consts::TAU * 5000.0 * t).cos() - (0.1 * std::f64::consts::PI).cos()).step();
     let solution = solved(&brownian(0.0).driver(|t, _, _, _| comb(t)));
-    assert!((solution.value() - 0.1).abs() < 2.0 * solution.error() && solution.error() < 0.01, "{:?}", solution.estimate());
+    assert!(
+        (solution.value() - 0.1).abs() < 2.0 * solution.error() && solution.error() < 0.01,
+        "{:?}",
+        solution.estimate()
+    );
 }
 
 #[test]
 fn only_an_infinite_solution_is_said_to_diverge() {
     // y′ = −y² from 2 is infinite at t = ½, and y′ = y² stays finite.
-    let solve = |sign: f64| Dbdp::new().budget(1.0).solve(&brownian(0.0).terminal(|_| 2.0).driver(|_, _, y, _| sign * y.powi(2)));
+    let solve = |sign: f64| {
+        Dbdp::new().budget(1.0).solve(&brownian(0.0).terminal(|_| 2.0).driver(|_, _, y, _| sign * y.powi(2)))
+    };
     assert!(matches!(solve(1.0), Err(Error::Infinite { time }) if (time - 0.5).abs() < 0.01));
     assert!((solve(-1.0).unwrap().value() - 2.0 / 3.0).abs() < 2e-3);
 }
@@ -86,7 +100,11 @@ fn algorithm_1_reports_its_own_value_beside_the_corrected_one() {
     let solution = paper.solve(&brownian(0.0).terminal(|x| x.norm_squared())).unwrap();
     let own = solution.network_value().unwrap();
     assert!((own - solution.evaluate(0.0, &[0.0]).unwrap().u[0]).abs() < 1e-5);
-    assert!((solution.value() - 1.0).abs() < 2.0 * solution.error() && own != solution.value(), "{own}, {:?}", solution.estimate());
+    assert!(
+        (solution.value() - 1.0).abs() < 2.0 * solution.error() && own != solution.value(),
+        "{own}, {:?}",
+        solution.estimate()
+    );
 }
 
 /// x ↦ `factor` × x², whose pull-back is written for another factor.
@@ -130,7 +148,8 @@ fn a_checkpoint_tells_maps_apart() {
         ControlFlow::Break(())
     });
     assert_eq!(stopped.unwrap_err(), Error::Stopped);
-    let resume = |factor| Dbdp::new().solve_with(&mapped(factor, factor), last.clone(), |_| ControlFlow::Continue(()));
+    let resume =
+        |factor| Dbdp::new().solve_with(&mapped(factor, factor), last.clone(), |_| ControlFlow::Continue(()));
     assert!(resume(1.0).is_ok());
     assert_eq!(resume(2.0).unwrap_err(), Error::OtherProblem);
 }

@@ -81,7 +81,13 @@ impl Real for f64 {
         self.abs()
     }
     fn softplus(self) -> Self {
-        self.max(0.0) + (-self.abs()).exp().ln_1p()
+        self.softplus_and_sigmoid()[0]
+    }
+    fn softplus_and_sigmoid(self) -> [Self; 2] {
+        let tail = (-self.abs()).exp();
+        let sum = 1.0 + tail;
+        // `ln_1p` is far slower than `ln`. The last term puts back what the sum rounded away.
+        [self.max(0.0) + sum.ln() + (tail - (sum - 1.0)) / sum, if self < 0.0 { tail } else { 1.0 } / sum]
     }
     fn pick<'a>(_: &'a [f32], double: &'a [f64]) -> &'a [Self] {
         double

@@ -66,5 +66,4 @@ impl Model {
         let offsets = [2, 1].map(|halves| normals.width() - halves * arrivals.width());
         Ok(offsets.into_iter().flat_map(|offset| arrivals.jumps(normals, offset)).collect())
     }
-
 }

@@ -94,7 +94,13 @@ impl Simulate {
             json["uncontrolled"] = json!({"cost": cost, "error": error});
             text += &format!("\nCost without control    {}", with_error(cost, error));
         }
-        Ok((json, format!("{}\n(± one standard error over {count} paths, plus the time step's error)", text.trim_start())))
+        Ok((
+            json,
+            format!(
+                "{}\n(± one standard error over {count} paths, plus the time step's error)",
+                text.trim_start()
+            ),
+        ))
     }
 
     fn record(&self, paths: Paths, spde: &Spde) -> Result<Answer> {

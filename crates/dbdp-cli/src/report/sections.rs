@@ -30,8 +30,13 @@ pub fn answer(summary: &Summary) -> Html {
     let losses = Line::new("", 0, &solution.times(), solution.losses().into_iter().map(f64::log10));
     Html::from_iter([
         Html::text(summary.value()).within("p class=value"),
-        Html::text(format_args!("With {} {:e}: {}", summary.tolerance().0, summary.tolerance().1, summary.sizes()))
-            .within("p"),
+        Html::text(format_args!(
+            "With {} {:e}: {}",
+            summary.tolerance().0,
+            summary.tolerance().1,
+            summary.sizes()
+        ))
+        .within("p"),
         notes.map(|note| Html::text(note).within("p class=note")).collect(),
         row([
             Html::table(summary.errors()).within("div class=wide"),

@@ -7,7 +7,8 @@ use crate::shell::{ROD, Shell, assert_near, number, root};
 /// Solves each case of a file on this budget, and checks that its bar holds. `is_sharp` gets the case,
 /// the truth, the error and the bar.
 fn solve_cases(file: &str, budget: f64, is_sharp: impl Fn(&toml::Value, [f64; 3]) -> bool) {
-    let cases: toml::Table = fs::read_to_string(root().join("bench/cases").join(file)).unwrap().parse().unwrap();
+    let cases: toml::Table =
+        fs::read_to_string(root().join("bench/cases").join(file)).unwrap().parse().unwrap();
     let shell = Shell::new();
     for (name, case) in cases {
         shell.write(&name, case["problem"].as_str().unwrap());
@@ -19,19 +20,26 @@ fn solve_cases(file: &str, budget: f64, is_sharp: impl Fn(&toml::Value, [f64; 3]
         let doubt = case.get("doubt").and_then(toml::Value::as_float).unwrap_or(2e-6 * truth.abs());
         let answer = shell.json(&line);
         let (error, bar) = ((number(&answer["value"]) - truth).abs(), number(&answer["error"]));
-        assert!(error <= 3.0 * bar + doubt && is_sharp(&case, [truth, error, bar]), "{name} is {truth}: {answer}");
+        assert!(
+            error <= 3.0 * bar + doubt && is_sharp(&case, [truth, error, bar]),
+            "{name} is {truth}: {answer}"
+        );
     }
 }
 
 #[test]
 fn the_cases_that_solvers_get_wrong() {
-    solve_cases("basics.toml", 2.0, |case, [_, error, bar]| error.max(bar) <= case["bar"].as_float().unwrap());
+    solve_cases("basics.toml", 2.0, |case, [_, error, bar]| {
+        error.max(bar) <= case["bar"].as_float().unwrap()
+    });
 }
 
 /// `bench/cases.py` holds them to their own, narrower bars, on the default budget.
 #[test]
 fn the_cases_that_strain_the_bar() {
-    solve_cases("trust.toml", 0.5, |_, [truth, _, bar]| bar <= if truth == 0.0 { 0.01 } else { 2.0 * truth.abs() });
+    solve_cases("trust.toml", 0.5, |_, [truth, _, bar]| {
+        bar <= if truth == 0.0 { 0.01 } else { 2.0 * truth.abs() }
+    });
 }
 
 #[test]
@@ -39,9 +47,13 @@ fn a_value_tolerance_is_relative_to_the_value() {
     // u is of size 100 over the forward law, and 0.01 at the start.
     let shell = Shell::new();
     shell.write("small.toml", SMALL_BESIDE_U);
-    let (plain, sharp) = (shell.json("dbdp solve small.toml"), shell.json("dbdp solve small.toml --value-tolerance 0.02"));
+    let (plain, sharp) =
+        (shell.json("dbdp solve small.toml"), shell.json("dbdp solve small.toml --value-tolerance 0.02"));
     assert!(plain["outcome"] == "reached" && number(&plain["error"]) > 2e-4, "{plain}");
-    assert!(sharp["outcome"] == "reached" && number(&sharp["error"]) <= 0.02 * number(&sharp["value"]), "{sharp}");
+    assert!(
+        sharp["outcome"] == "reached" && number(&sharp["error"]) <= 0.02 * number(&sharp["value"]),
+        "{sharp}"
+    );
     assert_near(&sharp["value"], &[0.01], 2.0 * number(&sharp["error"]));
 }
 

@@ -22,7 +22,7 @@ use crate::settings::{Device, Precision};
 const WORK_OF_A_LINE: f64 = 8e4;
 
 /// How much dearer double precision is: its vectors are half as long, and its functions scalar.
-const WORK_OF_DOUBLE: f64 = 6.0;
+const WORK_OF_DOUBLE: f64 = 8.0;
 
 /// The device, the ranks that share the samples, and the key of the random numbers.
 #[derive(Clone, Debug)]
@@ -67,7 +67,9 @@ impl Engine {
     pub fn widened(&self, batch: &Batch) -> Batch {
         match self.precision {
             Precision::Single => batch.clone(),
-            Precision::Double => Batch::Double(batch.block().iter().map(|row| Row(row.map(f64::from))).collect()),
+            Precision::Double => {
+                Batch::Double(batch.block().iter().map(|row| Row(row.map(f64::from))).collect())
+            }
         }
     }
 

@@ -4,8 +4,8 @@ use candle_core::{Device, Result, Tensor};
 use deeponet::ridge::Pass;
 use hilbert_expr::Program;
 
-use super::evaluate::Matrices;
 use super::batch::Chunk;
+use super::evaluate::Matrices;
 use super::key::Key;
 use crate::error::LaunchError;
 

@@ -9,9 +9,9 @@ use hilbert::kernel::flat;
 use hilbert::{Block, LANES, Row, add_lists};
 use hilbert_expr::{Expr, Function, Program};
 
+use super::batch::{Batch, Chunk, Labelled, reads};
 use super::cuda::Queue;
 use super::evaluate::{Matrices, cause, evaluate};
-use super::batch::{Batch, Chunk, Labelled, reads};
 use super::key::Key;
 use crate::error::Error;
 
@@ -143,8 +143,8 @@ impl Tensors {
         // One part of the samples, in the blocks that a sketch reads.
         let chosen = |part: usize| {
             let pieces = samples.iter().zip((0..).step_by(CHUNK)).filter_map(|(chunk, first)| {
-                let read =
-                    (0..chunk.batches()[part].blocks() as u32).filter(|&own| reads(pass, first + own as usize, blocks));
+                let read = (0..chunk.batches()[part].blocks() as u32)
+                    .filter(|&own| reads(pass, first + own as usize, blocks));
                 let (read, tensor) = (Vec::from_iter(read), chunk.batches()[part].tensor());
                 (!read.is_empty()).then(|| {
                     let by_block = tensor.reshape((tensor.dim(0)?, (), LANES))?;

@@ -49,7 +49,8 @@ fn drawn<const O: usize>(engine: &Engine, blocks: usize, function: &Function<1, 
 
 /// The first block, and the moments of all.
 fn summary(engine: &Engine, items: &[[Batch; 1]]) -> Vec<f64> {
-    let (block, [moments]) = (engine.first_block(Some(&items[0][0])), engine.moments(items, |[batch]| [batch]));
+    let (block, [moments]) =
+        (engine.first_block(Some(&items[0][0])), engine.moments(items, |[batch]| [batch]));
     hilbert::kernel::flat(&block)
         .iter()
         .map(|&x| f64::from(x))
@@ -142,9 +143,10 @@ fn passes_of_a_fit_agree() {
             let name = format!("a pass with {inputs} inputs, and a sketch: {}", sketch.is_some());
             let pass = Pass { theta: theta.clone(), inputs, derived, width, sketch };
             assert_agree(&name, 1e-5, |engine| {
- let samples: Vec<_> = drawn(engine, blocks, &samples).into_iter().map(Labelled::from).collect();
- engine.pass(&pass, blocks, &samples)
-});
+                let samples: Vec<_> =
+                    drawn(engine, blocks, &samples).into_iter().map(Labelled::from).collect();
+                engine.pass(&pass, blocks, &samples)
+            });
         }
     }
 }

@@ -21,7 +21,8 @@ impl Hindsight {
     pub const ROWS: usize = 5;
 
     pub fn from_rows(rows: &mut impl Iterator<Item = Expr>) -> Self {
-        let [residuals, best, take, slope, concavity] = std::array::from_fn(|_| rows.next().expect("it has its rows"));
+        let [residuals, best, take, slope, concavity] =
+            std::array::from_fn(|_| rows.next().expect("it has its rows"));
         Self { residuals, best, take, slope, concavity }
     }
 
@@ -33,7 +34,8 @@ impl Hindsight {
     /// there has this `residual`. Both are weighted. Stopping at time 0 is left to the caller.
     pub fn after(&self, times: &[f64], shortfall: &Expr, residual: &Expr) -> Self {
         let (residuals, take) = (&self.residuals + residual, &self.residuals - shortfall);
-        let (mut next, mut lengths) = (Self { residuals, take, ..self.clone() }, times.windows(2).rev().map(|pair| pair[1] - pair[0]));
+        let (mut next, mut lengths) =
+            (Self { residuals, take, ..self.clone() }, times.windows(2).rev().map(|pair| pair[1] - pair[0]));
         let Some(last) = lengths.next() else { return next };
         next.slope = (&next.take - &self.take) / last;
         let Some(before) = lengths.next() else { return Self { best: next.take.clone(), ..next } };
@@ -43,7 +45,8 @@ impl Hindsight {
             // Takes that are concave at both ends of the step before the last may peak within it.
             let concavity = self.concavity.min(&next.concavity).max(0.0);
             let back = (before / 2.0 - &self.slope * concavity.unary(Unary::Inverse)).max(0.0).min(before);
-            next.best = next.best.max(&self.take + &back * (concavity / 2.0 * (before - &back) - &self.slope));
+            next.best =
+                next.best.max(&self.take + &back * (concavity / 2.0 * (before - &back) - &self.slope));
         }
         next
     }

@@ -79,14 +79,20 @@ impl Excess {
 impl Estimate {
     /// The widest bar that the settings allow.
     pub(crate) fn allowed(&self, settings: &Dbdp) -> f64 {
-        settings.value_tolerance.map_or(settings.tolerance / 2.0 * self.size, |share| share * self.value.abs())
+        settings
+            .value_tolerance
+            .map_or(settings.tolerance / 2.0 * self.size, |share| share * self.value.abs())
     }
 
     pub(crate) fn excess(&self, settings: &Dbdp) -> Excess {
         let value = self.error.over(self.allowed(settings));
         match settings.value_tolerance {
             Some(_) => Excess { value, ..Excess::default() },
-            None => Excess { value, u: self.u.over(settings.tolerance), z: self.z.over(FOR_Z * settings.tolerance) },
+            None => Excess {
+                value,
+                u: self.u.over(settings.tolerance),
+                z: self.z.over(FOR_Z * settings.tolerance),
+            },
         }
     }
 }

@@ -95,10 +95,17 @@ impl Judge<'_> {
     fn measure_rivals(&self, ladder: &Ladder, others: &mut Others) -> Result<()> {
         let sign = self.coverage.sign_of_cost;
         for (route, well) in self.coverage.wells.iter().enumerate() {
-            let paths = PathSum::new(self.approximation, self.coverage, Rule::Rival(well), 1, Purpose::Route { route });
+            let paths = PathSum::new(
+                self.approximation,
+                self.coverage,
+                Rule::Rival(well),
+                1,
+                Purpose::Route { route },
+            );
             let sums = paths.draw(self.engine, 0..ladder.paths() / LANES)?;
             let cost = sign * ladder.value_of(sums.residuals.mean) + 2.0 * sums.residuals.standard_error();
-            others.rival = Some(others.rival.map_or(cost, |best| best.min(cost))).filter(|cost| cost.is_finite());
+            others.rival =
+                Some(others.rival.map_or(cost, |best| best.min(cost))).filter(|cost| cost.is_finite());
             others.work += sums.work;
         }
         Ok(())
@@ -116,29 +123,47 @@ impl Judge<'_> {
         let (context, steps) = (self.approximation.context, self.approximation.grid().steps());
         let (reading, Findings { mut u, z, remainder, .. }) = (ladder.read(true), *self.findings);
         let missed = self.missed(ladder);
-        (u.size, u.error) = (u.size.max(missed), Parts { training: u.error.training.max(missed), ..u.error }.in_quadrature());
+        (u.size, u.error) =
+            (u.size.max(missed), Parts { training: u.error.training.max(missed), ..u.error }.in_quadrature());
         let epsilon = self.engine.precision().epsilon();
         let least_z = u.size * (f64::from(f32::EPSILON) * 10.0 / context.horizon().sqrt());
         let (of_u, of_z) = (u.relative(), z.error.over(z.size.max(least_z)));
         // A rival that wins shows a well that training missed, and its own policy may be as far off again.
-        let lost = others.rival.map_or(0.0, |rival| self.coverage.sign_of_cost * reading.value - rival - reading.error.total);
+        let lost = others
+            .rival
+            .map_or(0.0, |rival| self.coverage.sign_of_cost * reading.value - rival - reading.error.total);
         let correction = remainder.correction(reading.deviation, reading.swell);
         let error = Parts {
             training: reading.error.training + correction.bound + 2.0 * lost.max(0.0),
             quadrature: others.quadrature,
-            rounding: others.rounding + 2.0 * epsilon * u.size.max(reading.value.abs()) * (steps as f64).sqrt(),
+            rounding: others.rounding
+                + 2.0 * epsilon * u.size.max(reading.value.abs()) * (steps as f64).sqrt(),
             ..reading.error
         };
-        if !(reading.value + error.added().total + u.error.total + z.error.total + u.size + z.size).is_finite() {
-            return Err(Error::Diverged { time: 0.0, steps, part: "driver, on paths that follow the feedback," });
+        if !(reading.value + error.added().total + u.error.total + z.error.total + u.size + z.size)
+            .is_finite()
+        {
+            return Err(Error::Diverged {
+                time: 0.0,
+                steps,
+                part: "driver, on paths that follow the feedback,",
+            });
         }
         let noise = Parts { total: reading.deviation, ..Parts::default() }.over(u.size).total;
-        Ok(Estimate { value: reading.value + correction.shift, error: error.added(), u: of_u, z: of_z, size: u.size, noise })
+        Ok(Estimate {
+            value: reading.value + correction.shift,
+            error: error.added(),
+            u: of_u,
+            z: of_z,
+            size: u.size,
+            noise,
+        })
     }
 
     /// If û misses events that no network can learn, only the value is left to improve.
     fn reducible(&self, ladder: &Ladder, estimate: &Estimate) -> Excess {
-        let is_out_of_reach = self.coverage.has_remote_events() && self.missed(ladder) > self.settings.tolerance * estimate.size;
+        let is_out_of_reach = self.coverage.has_remote_events()
+            && self.missed(ladder) > self.settings.tolerance * estimate.size;
         let excess = estimate.excess(self.settings);
         if is_out_of_reach { Excess { value: excess.value, ..Excess::default() } } else { excess }
     }
@@ -146,14 +171,17 @@ impl Judge<'_> {
     /// Adds paths and finer grids while they can narrow the bar to what is allowed.
     pub fn run(&self, allowance: impl Fn() -> Allowance) -> Result<Verdict> {
         let rule = (Rule::Learned { points: 2 }, self.findings.remainder.steepness());
-        let (mut ladder, mut others) =
-            (Ladder::new(self.approximation, self.coverage, rule, self.engine, self.sizes.paths)?, Others::default());
+        let (mut ladder, mut others) = (
+            Ladder::new(self.approximation, self.coverage, rule, self.engine, self.sizes.paths)?,
+            Others::default(),
+        );
         self.measure_twins(&ladder, &mut others)?;
         self.measure_rivals(&ladder, &mut others)?;
         let first_work = ladder.work + others.work;
         loop {
             let (estimate, work) = (self.estimate(&ladder, &others)?, ladder.work + others.work);
-            let (Parts { total, time, sampling, .. }, allowed) = (estimate.error, estimate.allowed(self.settings));
+            let (Parts { total, time, sampling, .. }, allowed) =
+                (estimate.error, estimate.allowed(self.settings));
             let (fixed, excess) = (total - time - sampling, self.reducible(&ladder, &estimate));
             // Paths and grids are of no use beyond a share of what they cannot mend.
             let room = (allowed - fixed).max(fixed / 2.0);
@@ -163,7 +191,9 @@ impl Judge<'_> {
             let factor = wanted.max(GROWTH[0]).min(GROWTH[1]).min(1.0 + left / ladder.work_to_double());
 
             if total <= allowed || time + sampling <= room.min(fixed / 2.0) {
-            } else if time > (room / 2.0).max(sampling) && ladder.work_to_climb().is_some_and(|work| work <= left) {
+            } else if time > (room / 2.0).max(sampling)
+                && ladder.work_to_climb().is_some_and(|work| work <= left)
+            {
                 ladder.climb()?;
                 continue;
             } else if sampling > time / 2.0 && factor >= GROWTH[0] {

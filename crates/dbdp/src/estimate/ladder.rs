@@ -55,12 +55,29 @@ pub(crate) struct Reading {
 impl<'a> Ladder<'a> {
     /// The networks' own grid and its two neighbours, or if it is too short to coarsen, two finer ones.
     /// The `steepness` is that of the exponential moment which [`Reading::swell`] is for.
-    pub fn new(approximation: Approximation<'a>, coverage: &'a Coverage, (rule, steepness): (Rule<'a>, f64), engine: &'a Engine, paths: usize) -> Result<Self> {
+    pub fn new(
+        approximation: Approximation<'a>,
+        coverage: &'a Coverage,
+        (rule, steepness): (Rule<'a>, f64),
+        engine: &'a Engine,
+        paths: usize,
+    ) -> Result<Self> {
         let grid = approximation.grid();
         let can_coarsen = 3 * grid.halved(-1).len() <= 2 * (grid.steps() + 1);
         let to_value = Box::new(PathSum::new(approximation, coverage, rule, 0, Purpose::Cost).value()?);
         let (halvings, blocks) = (if can_coarsen { -2 } else { -1 }, paths.div_ceil(LANES));
-        let mut ladder = Self { approximation, coverage, rule, steepness, engine, rungs: Vec::new(), halvings, blocks, to_value, work: 0.0 };
+        let mut ladder = Self {
+            approximation,
+            coverage,
+            rule,
+            steepness,
+            engine,
+            rungs: Vec::new(),
+            halvings,
+            blocks,
+            to_value,
+            work: 0.0,
+        };
         (0..3).try_for_each(|_| ladder.climb())?;
         Ok(ladder)
     }
@@ -77,7 +94,13 @@ impl<'a> Ladder<'a> {
     where
         'a: 'b,
     {
-        let mut paths = PathSum::new(approximation, self.coverage, self.rule, halvings, Purpose::Value { rung: (halvings + 1) as usize });
+        let mut paths = PathSum::new(
+            approximation,
+            self.coverage,
+            self.rule,
+            halvings,
+            Purpose::Value { rung: (halvings + 1) as usize },
+        );
         paths.steepness = self.steepness;
         paths
     }
@@ -88,7 +111,10 @@ impl<'a> Ladder<'a> {
 
     /// The work of the next finer grid, if there may be one.
     pub fn work_to_climb(&self) -> Option<f64> {
-        self.rungs.last().filter(|finest| 2 * finest.paths.steps() <= MOST_STEPS).map(|finest| 2.0 * finest.sums.work)
+        self.rungs
+            .last()
+            .filter(|finest| 2 * finest.paths.steps() <= MOST_STEPS)
+            .map(|finest| 2.0 * finest.sums.work)
     }
 
     /// Adds a finer grid, and keeps the three finest.
@@ -125,10 +151,18 @@ impl<'a> Ladder<'a> {
             let Sums { residuals, regret, .. } = self.rungs[k].sums;
             let regret = if is_optimal { regret } else { Default::default() };
             let [low, high] = [residuals.mean, residuals.mean + regret.mean].map(&self.to_value);
-            Level { value: (low + high) / 2.0, half_gap: (high - low) / 2.0, noise: residuals.standard_error() }
+            Level {
+                value: (low + high) / 2.0,
+                half_gap: (high - low) / 2.0,
+                noise: residuals.standard_error(),
+            }
         });
         // Next to a singularity in t the order can be anything, and noise may hide how low it is.
-        let order = if self.coverage.inset == Inset::Gauss { 0.25 } else { self.approximation.context.roughness.order() };
+        let order = if self.coverage.inset == Inset::Gauss {
+            0.25
+        } else {
+            self.approximation.context.roughness.order()
+        };
         let fastest = 0.5f64.powf(order);
         let (time, hidden) = time_error([coarse, middle, fine], fastest);
         // Where every grid is too coarse for a sharp feedback, they can agree and all be off.
@@ -138,8 +172,19 @@ impl<'a> Ladder<'a> {
         // A payoff that none of n paths has met may still have a chance of 3 in n.
         let is_unmet = finest.deviation() * finest.count.sqrt() < self.coverage.peak / 2.0;
         let unmet = if is_unmet { 3.0 * self.coverage.peak / finest.count } else { 0.0 };
-        let error = Parts { time, training: fine.half_gap, sampling: 2.0 * tails * fine.noise + hidden + unmet, ..Parts::default() };
-        Reading { value: fine.value, error: error.added(), standard_error: fine.noise, deviation: finest.deviation(), swell: self.rungs[2].sums.swell.mean }
+        let error = Parts {
+            time,
+            training: fine.half_gap,
+            sampling: 2.0 * tails * fine.noise + hidden + unmet,
+            ..Parts::default()
+        };
+        Reading {
+            value: fine.value,
+            error: error.added(),
+            standard_error: fine.noise,
+            deviation: finest.deviation(),
+            swell: self.rungs[2].sums.swell.mean,
+        }
     }
 
     /// The value for a mean of the residuals.

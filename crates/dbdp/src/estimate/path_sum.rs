@@ -57,7 +57,12 @@ impl Sample {
         let square = Function::new([1], |[value]| [((value - mean) / or_one(deviation)).square()]).compile();
         let squares: Vec<_> = values.par_iter().map(|values| engine.run(&square, [values])).collect();
         let [squares] = engine.moments(&squares, |[square]| [square]);
-        Self { count, mean, spread: deviation * count.sqrt(), peak: deviation.powi(2) * (count * squares.square(0)).sqrt() }
+        Self {
+            count,
+            mean,
+            spread: deviation * count.sqrt(),
+            peak: deviation.powi(2) * (count * squares.square(0)).sqrt(),
+        }
     }
 
     fn joined(self, other: Self) -> Self {
@@ -127,8 +132,17 @@ struct Tally {
 
 impl Tally {
     fn packed(self) -> Expr {
-        let stopping = self.stopping.into_iter().flat_map(|(is_on, hindsight)| [is_on].into_iter().chain(hindsight.rows()));
-        Expr::concat(&[self.sum, self.weight, self.doubt, self.unweighted].into_iter().chain(stopping).chain(self.likelihoods).collect::<Vec<_>>())
+        let stopping = self
+            .stopping
+            .into_iter()
+            .flat_map(|(is_on, hindsight)| [is_on].into_iter().chain(hindsight.rows()));
+        Expr::concat(
+            &[self.sum, self.weight, self.doubt, self.unweighted]
+                .into_iter()
+                .chain(stopping)
+                .chain(self.likelihoods)
+                .collect::<Vec<_>>(),
+        )
     }
 }
 
@@ -149,7 +163,13 @@ pub(super) struct PathSum<'a> {
 
 impl<'a> PathSum<'a> {
     /// The sum on the networks' grid, with each step halved this many times.
-    pub fn new(approximation: Approximation<'a>, coverage: &'a Coverage, rule: Rule<'a>, halvings: i32, purpose: Purpose) -> Self {
+    pub fn new(
+        approximation: Approximation<'a>,
+        coverage: &'a Coverage,
+        rule: Rule<'a>,
+        halvings: i32,
+        purpose: Purpose,
+    ) -> Self {
         let positions = approximation.grid().halved(halvings);
         let times = positions.iter().map(|&position| approximation.grid().time(position)).collect();
         let kept = positions[1..].iter().map(|_| OnceLock::new()).collect();
@@ -175,17 +195,24 @@ impl<'a> PathSum<'a> {
             weight: tally.select([1]),
             doubt: tally.select([2]),
             unweighted: tally.select([3]),
-            stopping: self.stops().then(|| rows.next()).flatten().map(|is_on| (is_on, Hindsight::from_rows(&mut rows))),
+            stopping: self
+                .stops()
+                .then(|| rows.next())
+                .flatten()
+                .map(|is_on| (is_on, Hindsight::from_rows(&mut rows))),
             likelihoods: (routes > 0).then(|| tally.select(tally.width() - routes..tally.width())),
         }
     }
 
     fn build(&self, j: usize) -> Result<Advance> {
-        let (context, span) = (self.approximation.context, (self.times[j], self.times[j + 1] - self.times[j]));
+        let (context, span) =
+            (self.approximation.context, (self.times[j], self.times[j + 1] - self.times[j]));
         let (points, policy) = match self.rule {
             Rule::Learned { points } => (points, Policy::Feedback),
             Rule::Idle => (2, Policy::Given(vec![0.0; context.noise_modes()])),
-            Rule::Rival(route) if span.0 < route.time_of(ALMOST_THERE) => (2, Policy::Given(route.over(span))),
+            Rule::Rival(route) if span.0 < route.time_of(ALMOST_THERE) => {
+                (2, Policy::Given(route.over(span)))
+            }
             Rule::Rival(_) => (2, Policy::Feedback),
         };
         let [now, later] = [j, j + 1].map(|j| self.approximation.at(self.positions[j], points));
@@ -196,12 +223,15 @@ impl<'a> PathSum<'a> {
 
         let routes = Mixture::new(self.coverage.rare.iter(), ON_ROUTES, span, context.noise_modes());
         // A route was found without the control, so a path on it does without too.
-        let steering = &step.control - context.driver.slopes(&context.inside(span.0), &step.x, &context.driver.zero()).z;
+        let steering =
+            &step.control - context.driver.slopes(&context.inside(span.0), &step.x, &context.driver.zero()).z;
         let offset = if context.driver.has_choice() { steering } else { Expr::zeros(context.noise_modes()) };
         let shift = routes.vector(&Traits::of(&traits).route, &offset);
         let increments = span.1.sqrt() * step.normals.select(0..shift.width()) + span.1 * &shift;
-        let weight = tally.likelihoods.iter().fold(tally.weight.clone(), |weight, logs| weight * routes.ratio(logs));
-        tally.likelihoods = tally.likelihoods.map(|logs| logs + routes.log_likelihoods(&increments, span.1, &offset));
+        let weight =
+            tally.likelihoods.iter().fold(tally.weight.clone(), |weight, logs| weight * routes.ratio(logs));
+        tally.likelihoods =
+            tally.likelihoods.map(|logs| logs + routes.log_likelihoods(&increments, span.1, &offset));
 
         // At time 0 the sum is that of going on, and the caller compares it with stopping.
         let reading = now.at(&step.x);
@@ -209,11 +239,13 @@ impl<'a> PathSum<'a> {
         tally.doubt = tally.doubt + &weight * &step.doubt;
         let mut residual = &step.label - u;
         if let Some(((is_on, hindsight), payoff)) = tally.stopping.as_mut().zip(now.payoff(&step.x)) {
-            *hindsight = hindsight.after(&self.times[..=j], &(&weight * (u - payoff)), &(&weight * &residual));
+            *hindsight =
+                hindsight.after(&self.times[..=j], &(&weight * (u - payoff)), &(&weight * &residual));
             *is_on = if j == 0 { 1.0.into() } else { &*is_on * now.goes_on(&step.x) };
             residual = &*is_on * residual;
         }
-        (tally.sum, tally.unweighted) = (tally.sum + weight * &residual, tally.unweighted + &tally.weight * residual);
+        (tally.sum, tally.unweighted) =
+            (tally.sum + weight * &residual, tally.unweighted + &tally.weight * residual);
         tally.weight = tally.weight * &step.weight;
         let outputs = [step.next(shift), tally.packed()];
         Ok(Function { inputs: [step.x, traits, step.normals, before], outputs }.compile())
@@ -241,16 +273,22 @@ impl<'a> PathSum<'a> {
             let start = &self.approximation.context.problem().start.mean;
             (chunk.clone(), traits, [engine.repeated(start, chunk), engine.repeated(&tally, chunk)])
         };
-        let (mut items, work): (Vec<_>, Vec<_>) = (chunks.par_iter().map(begin).collect(), self.kept.iter().map(|_| OnceLock::new()).collect());
+        let (mut items, work): (Vec<_>, Vec<_>) =
+            (chunks.par_iter().map(begin).collect(), self.kept.iter().map(|_| OnceLock::new()).collect());
         let build = |j: usize| {
             let (program, building) = self.program(j)?;
             _ = work[j].set([building, engine.work_to_run(&program)]);
             Ok(program)
         };
-        engine.sweep(&Vec::from_iter(0..self.steps()), &mut items, build, |j, program, (chunk, traits, state)| {
-            let normals = engine.normals(self.purpose, j, chunk, program.input_widths()[2]);
-            *state = engine.run(program, [&state[0], traits, &normals, &state[1]]);
-        })?;
+        engine.sweep(
+            &Vec::from_iter(0..self.steps()),
+            &mut items,
+            build,
+            |j, program, (chunk, traits, state)| {
+                let normals = engine.normals(self.purpose, j, chunk, program.input_widths()[2]);
+                *state = engine.run(program, [&state[0], traits, &normals, &state[1]]);
+            },
+        )?;
         let work = [0, 1].map(|k| work.iter().filter_map(OnceLock::get).map(|work| work[k]).sum());
         Ok((items.into_iter().map(|(.., [_, tally])| tally).collect(), work))
     }
@@ -272,21 +310,32 @@ impl<'a> PathSum<'a> {
         let finish = Function::new([self.tally_rows()], |[tally]| {
             let Tally { sum, doubt, stopping, unweighted, likelihoods, .. } = self.unpacked(tally);
             let regret = stopping.map_or(0.0.into(), |(_, hindsight)| hindsight.best(self.steps()) - &sum);
-            let routes = Mixture::new(self.coverage.rare.iter(), ON_ROUTES, (0.0, self.times[1]), self.approximation.context.noise_modes());
+            let routes = Mixture::new(
+                self.coverage.rare.iter(),
+                ON_ROUTES,
+                (0.0, self.times[1]),
+                self.approximation.context.noise_modes(),
+            );
             [sum, regret, doubt, unweighted, likelihoods.map_or(1.0.into(), |logs| routes.ratio(&logs))]
         })
         .compile();
-        let held = (HELD / LANES / (self.approximation.context.dimension() + self.tally_rows() + Traits::NORMALS)).max(1);
+        let held =
+            (HELD / LANES / (self.approximation.context.dimension() + self.tally_rows() + Traits::NORMALS))
+                .max(1);
         let mut total = Sums::default();
         for first in blocks.clone().step_by(HELD / LANES) {
             let blocks = first..blocks.end.min(first + HELD / LANES);
-            let (chunks, mut ends, mut work) = (engine.chunks(blocks.clone()), [const { Vec::new() }; 5], None);
+            let (chunks, mut ends, mut work) =
+                (engine.chunks(blocks.clone()), [const { Vec::new() }; 5], None);
             // A rank with no paths sweeps once all the same, and all count only their first sweep.
             let parts = chunks.iter().map(Chunk::len).sum::<usize>().div_ceil(held).min(chunks.len()).max(1);
             for part in 0..parts {
-                let (tallies, [building, each]) = self.sweep(engine, &chunks[part * chunks.len() / parts..(part + 1) * chunks.len() / parts])?;
+                let (tallies, [building, each]) = self
+                    .sweep(engine, &chunks[part * chunks.len() / parts..(part + 1) * chunks.len() / parts])?;
                 work.get_or_insert(building + each * (blocks.len() * LANES) as f64);
-                for results in tallies.par_iter().map(|tally| engine.run(&finish, [tally])).collect::<Vec<_>>() {
+                for results in
+                    tallies.par_iter().map(|tally| engine.run(&finish, [tally])).collect::<Vec<_>>()
+                {
                     ends.iter_mut().zip(results).for_each(|(ends, result)| ends.push(result));
                 }
             }
@@ -302,8 +351,12 @@ impl<'a> PathSum<'a> {
     pub fn value(&self) -> Result<impl Fn(f64) -> f64 + use<>> {
         let now = self.approximation.at(0.0, 1)?;
         let (x, reading) = now.graphs();
-        let outputs = [reading.continuation, now.payoff(x).filter(|_| self.stops()).unwrap_or(f64::NEG_INFINITY.into())];
-        let [going_on, payoff] = Function { inputs: [x.clone()], outputs }.compile().at([&now.context.problem().start.mean]);
+        let outputs = [
+            reading.continuation,
+            now.payoff(x).filter(|_| self.stops()).unwrap_or(f64::NEG_INFINITY.into()),
+        ];
+        let [going_on, payoff] =
+            Function { inputs: [x.clone()], outputs }.compile().at([&now.context.problem().start.mean]);
         // Unlike `max`, this keeps a NaN.
         Ok(move |residuals: f64| Binary::Max.of(going_on[0] + residuals, payoff[0]))
     }

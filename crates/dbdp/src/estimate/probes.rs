@@ -119,7 +119,8 @@ impl Prober<'_> {
         let (now, later) = (self.approximation.at(from, 2)?, self.approximation.at(to, 2)?);
         let step = Step::new(&now, &later, self.coverage, &Policy::Feedback)?;
         let ([gap, slope], next) = ([1, step.x.width()].map(Expr::input), step.next(0.0));
-        let (residual, weight) = (&step.label - now.at(&step.x).continuation, (&step.weight * later.goes_on(&next)).frozen());
+        let (residual, weight) =
+            (&step.label - now.at(&step.x).continuation, (&step.weight * later.goes_on(&next)).frozen());
         let carried = (&residual + &weight * next.dot(&slope)).gradient(&step.x);
         let outputs = [residual + weight * &gap, carried];
         Ok(Function { inputs: [step.x, step.normals, gap, slope], outputs }.compile())
@@ -127,7 +128,14 @@ impl Prober<'_> {
 
     /// For each nest, two independent means of the gap followed by its slope. It adds to `work` for
     /// this many `paths` over the whole grid.
-    fn gaps(&self, nests: &[Nest], halvings: i32, branches: usize, paths: f64, work: &mut f64) -> Result<Vec<[Batch; 2]>> {
+    fn gaps(
+        &self,
+        nests: &[Nest],
+        halvings: i32,
+        branches: usize,
+        paths: f64,
+        work: &mut f64,
+    ) -> Result<Vec<[Batch; 2]>> {
         let Self { approximation, coverage, engine, .. } = *self;
         let (positions, n) = (approximation.grid().halved(halvings), approximation.context.dimension());
         let walk = Walk::judging(approximation, &positions, coverage, |_| 1.0.into())?;
@@ -135,30 +143,51 @@ impl Prober<'_> {
             let (first_step, chunk) = (self.nodes[nest.probe] << halvings, &nest.walkers.chunk);
             let purpose = Purpose::Branch { substeps: 1 << halvings, probe: nest.probe, branch };
             let [gap, slope] = [1, n].map(|rows| engine.repeated(&vec![0.0; rows], chunk));
-            Branch { first_step, walkers: nest.walkers.branch(purpose, first_step, nest.x.clone()), gap, slope }
+            Branch {
+                first_step,
+                walkers: nest.walkers.branch(purpose, first_step, nest.x.clone()),
+                gap,
+                slope,
+            }
         };
-        let mut items: Vec<_> = nests.iter().flat_map(|nest| (0..branches).map(move |k| branch(nest, k))).collect();
+        let mut items: Vec<_> =
+            nests.iter().flat_map(|nest| (0..branches).map(move |k| branch(nest, k))).collect();
 
-        let (steps, stores_all): (Vec<_>, _) = ((0..positions.len() - 1).rev().collect(), walk.can_store(items.len()));
+        let (steps, stores_all): (Vec<_>, _) =
+            ((0..positions.len() - 1).rev().collect(), walk.can_store(items.len()));
         let works: Vec<_> = steps.iter().map(|_| OnceLock::new()).collect();
         let build = |j: usize| {
             let program = self.step_back(positions[j], positions[j + 1])?;
-            _ = works[j].set(Engine::work_to_build(&program) + branches as f64 * paths * engine.work_to_run(&program));
+            _ = works[j].set(
+                Engine::work_to_build(&program) + branches as f64 * paths * engine.work_to_run(&program),
+            );
             Ok(program)
         };
-        engine.sweep(&steps, &mut items, build, |j, program, Branch { first_step, walkers, gap, slope }| {
-            if j >= *first_step {
-                let normals = engine.normals(walkers.purpose, j, &walkers.chunk, program.input_widths()[1]);
-                [*gap, *slope] = engine.run(program, [walkers.state(engine, &walk, j, stores_all), &normals, gap, slope]);
-            }
-        })?;
-        *work += works.iter().filter_map(OnceLock::get).sum::<f64>() + walk.work(engine, 2.0 * branches as f64 * paths);
+        engine.sweep(
+            &steps,
+            &mut items,
+            build,
+            |j, program, Branch { first_step, walkers, gap, slope }| {
+                if j >= *first_step {
+                    let normals =
+                        engine.normals(walkers.purpose, j, &walkers.chunk, program.input_widths()[1]);
+                    [*gap, *slope] = engine
+                        .run(program, [walkers.state(engine, &walk, j, stores_all), &normals, gap, slope]);
+                }
+            },
+        )?;
+        *work += works.iter().filter_map(OnceLock::get).sum::<f64>()
+            + walk.work(engine, 2.0 * branches as f64 * paths);
 
         let half = branches / 2;
-        let add = Function::new([1 + n, 1, n], |[sum, gap, slope]| [sum + Expr::concat(&[gap.clone(), slope.clone()]) / half as f64]).compile();
+        let add = Function::new([1 + n, 1, n], |[sum, gap, slope]| {
+            [sum + Expr::concat(&[gap.clone(), slope.clone()]) / half as f64]
+        })
+        .compile();
         let mean = |branches: &[Branch]| {
             let zero = [engine.repeated(&vec![0.0; 1 + n], &branches[0].walkers.chunk)];
-            let [mean] = branches.iter().fold(zero, |[sum], own| engine.run(&add, [&sum, &own.gap, &own.slope]));
+            let [mean] =
+                branches.iter().fold(zero, |[sum], own| engine.run(&add, [&sum, &own.gap, &own.slope]));
             mean
         };
         Ok(items.par_chunks(branches).map(|nest| [mean(&nest[..half]), mean(&nest[half..])]).collect())
@@ -169,44 +198,62 @@ impl Prober<'_> {
         let (context, now) = (self.approximation.context, self.approximation.at(node as f64, 1)?);
         let [cubic, quartic] = [4, 5].map(|points| self.approximation.at(node as f64 + 0.5, points));
         let (n, horizon, cubic, quartic) = (context.dimension(), context.horizon(), cubic?, quartic?);
-        let verdicts = Function::new([n, Traits::NORMALS, 1 + n, 1 + n, 1 + n, 1 + n], |[x, traits, gaps @ ..]| {
-            let (here, goes_on, t) = (now.unknowns(x), now.goes_on(x), context.inside(now.t));
-            // The paper's ẑ is not the gradient of its û.
-            let mismatch = context.z(now.t, x, &here.y.gradient(x)) - &here.z;
-            let [coarse_first, coarse_second, first, second] =
-                gaps.map(|gap| Outputs { u: gap.select([0]), z: context.z(now.t, x, &gap.select(1..=n)) + &mismatch });
-            let (quartic, cubic) = (quartic.at(x), cubic.at(x));
-            let between = Outputs { u: quartic.u - cubic.u, z: quartic.z - cubic.z };
-            let squares = |size: &Expr, of: fn(&Outputs) -> &Expr| {
-                let error = of(&first).dot(of(&second));
-                let on_grid = (of(&first).dot(of(&coarse_second)) + of(&second).dot(of(&coarse_first))) / 2.0;
-                let (interpolation, halving) = (of(&between).dot(of(&between)), &goes_on * (&error - on_grid));
-                let squares = Squares { size: size.dot(size), interpolation, error: &goes_on * error, halving };
-                Expr::concat(&[squares.size, squares.interpolation, squares.error, squares.halving])
-            };
-            let both = Expr::concat(&[1.0.into(), squares(&here.y, |own| &own.u), squares(&here.z, |own| &own.z)]);
-
-            // Half the difference of the two gaps is pure noise, which takes the noise out of the mean.
-            let bend = |gap: &Outputs| {
-                let psi = |side: f64| {
-                    let moved = Unknowns { y: &here.y + side / 2.0 * &gap.u, z: &here.z + side / 2.0 * &gap.z, ..here.clone() };
-                    context.driver.at(&t, x, &moved)
+        let verdicts =
+            Function::new([n, Traits::NORMALS, 1 + n, 1 + n, 1 + n, 1 + n], |[x, traits, gaps @ ..]| {
+                let (here, goes_on, t) = (now.unknowns(x), now.goes_on(x), context.inside(now.t));
+                // The paper's ẑ is not the gradient of its û.
+                let mismatch = context.z(now.t, x, &here.y.gradient(x)) - &here.z;
+                let [coarse_first, coarse_second, first, second] = gaps.map(|gap| Outputs {
+                    u: gap.select([0]),
+                    z: context.z(now.t, x, &gap.select(1..=n)) + &mismatch,
+                });
+                let (quartic, cubic) = (quartic.at(x), cubic.at(x));
+                let between = Outputs { u: quartic.u - cubic.u, z: quartic.z - cubic.z };
+                let squares = |size: &Expr, of: fn(&Outputs) -> &Expr| {
+                    let error = of(&first).dot(of(&second));
+                    let on_grid =
+                        (of(&first).dot(of(&coarse_second)) + of(&second).dot(of(&coarse_first))) / 2.0;
+                    let (interpolation, halving) =
+                        (of(&between).dot(of(&between)), &goes_on * (&error - on_grid));
+                    let squares =
+                        Squares { size: size.dot(size), interpolation, error: &goes_on * error, halving };
+                    Expr::concat(&[squares.size, squares.interpolation, squares.error, squares.halving])
                 };
-                (psi(1.0) + psi(-1.0)) / 2.0 - psi(0.0)
-            };
-            let (sum, difference) = (first.plus(1.0, &second), first.plus(-1.0, &second));
-            let in_u = |gap: &Outputs| bend(&Outputs { u: gap.u.clone(), z: context.driver.zero().z });
-            let in_z = |gap: &Outputs| bend(gap) - in_u(gap);
-            let span = &goes_on * horizon / (1.0 + horizon * (-context.driver.slopes(&t, x, &here).y).max(0.0));
-            let bends = Bends {
-                of_u: &span * (in_u(&sum) - in_u(&difference)),
-                of_z: &span * (in_z(&sum) - in_z(&difference)),
-                noisy: &goes_on * bend(&Outputs { u: 0.0.into(), z: sum.z.clone() }),
-                square: &goes_on * sum.z.dot(&sum.z) / 4.0,
-            };
-            let steered = is_steered(&Traits::of(traits));
-            [(1.0 - &steered) * &both, steered * Expr::concat(&[both, bends.of_u, bends.of_z, bends.noisy, bends.square])]
-        });
+                let both = Expr::concat(&[
+                    1.0.into(),
+                    squares(&here.y, |own| &own.u),
+                    squares(&here.z, |own| &own.z),
+                ]);
+
+                // Half the difference of the two gaps is pure noise, which takes the noise out of the mean.
+                let bend = |gap: &Outputs| {
+                    let psi = |side: f64| {
+                        let moved = Unknowns {
+                            y: &here.y + side / 2.0 * &gap.u,
+                            z: &here.z + side / 2.0 * &gap.z,
+                            ..here.clone()
+                        };
+                        context.driver.at(&t, x, &moved)
+                    };
+                    (psi(1.0) + psi(-1.0)) / 2.0 - psi(0.0)
+                };
+                let (sum, difference) = (first.plus(1.0, &second), first.plus(-1.0, &second));
+                let in_u = |gap: &Outputs| bend(&Outputs { u: gap.u.clone(), z: context.driver.zero().z });
+                let in_z = |gap: &Outputs| bend(gap) - in_u(gap);
+                let span =
+                    &goes_on * horizon / (1.0 + horizon * (-context.driver.slopes(&t, x, &here).y).max(0.0));
+                let bends = Bends {
+                    of_u: &span * (in_u(&sum) - in_u(&difference)),
+                    of_z: &span * (in_z(&sum) - in_z(&difference)),
+                    noisy: &goes_on * bend(&Outputs { u: 0.0.into(), z: sum.z.clone() }),
+                    square: &goes_on * sum.z.dot(&sum.z) / 4.0,
+                };
+                let steered = is_steered(&Traits::of(traits));
+                [
+                    (1.0 - &steered) * &both,
+                    steered * Expr::concat(&[both, bends.of_u, bends.of_z, bends.noisy, bends.square]),
+                ]
+            });
         Ok(verdicts.compile())
     }
 }
@@ -223,7 +270,12 @@ fn measured(verdicts: &Moments, rows: Squares<usize>) -> Measured {
     // Halving the step finds three quarters of an error of second order.
     let time = mean(rows.interpolation, 0.0) + halving / 0.75f64.powi(2);
     let sampling = verdicts.standard_error(rows.error) / verdicts.mean[0];
-    let error = Parts { time: time.sqrt(), training: (square - halving).sqrt(), sampling: sampling.sqrt(), ..Parts::default() };
+    let error = Parts {
+        time: time.sqrt(),
+        training: (square - halving).sqrt(),
+        sampling: sampling.sqrt(),
+        ..Parts::default()
+    };
     Measured { size: mean(rows.size, 0.0).sqrt(), error: error.in_quadrature() }
 }
 
@@ -242,9 +294,16 @@ fn remainder(steered: &Moments, context: &Context) -> Remainder {
 }
 
 /// Probes the errors with about this many paths in all.
-pub(crate) fn probe(approximation: Approximation, coverage: &Coverage, engine: &Engine, paths: usize) -> Result<Findings> {
+pub(crate) fn probe(
+    approximation: Approximation,
+    coverage: &Coverage,
+    engine: &Engine,
+    paths: usize,
+) -> Result<Findings> {
     let grid = approximation.grid();
-    let mut nodes = TIMES.map(|share| (grid.position(share * grid.horizon).round() as usize).min(grid.steps() - 1)).to_vec();
+    let mut nodes = TIMES
+        .map(|share| (grid.position(share * grid.horizon).round() as usize).min(grid.steps() - 1))
+        .to_vec();
     nodes.dedup();
     let blocks = paths.div_ceil(TIMES.len() * LANES);
     let states = (blocks / BRANCHING).isqrt().max(2);
@@ -255,13 +314,15 @@ pub(crate) fn probe(approximation: Approximation, coverage: &Coverage, engine: &
     let walk = Walk::judging(approximation, &grid.halved(0), &true_law, is_steered)?;
     let visit = |chunk| {
         let mut walkers = walk.begin(engine, Purpose::Probes, chunk);
-        let states: Vec<_> = nodes.iter().map(|&node| walkers.state(engine, &walk, node, false).clone()).collect();
+        let states: Vec<_> =
+            nodes.iter().map(|&node| walkers.state(engine, &walk, node, false).clone()).collect();
         (states, walkers)
     };
     // The ranks share the nests, of which each chunk has one at each node.
     let (chunks, count) = (engine.all_chunks(0..states), nodes.len());
     let share = engine.team.share(chunks.len() * count, 1);
-    let visited: Vec<_> = chunks[share.start / count..share.end.div_ceil(count)].par_iter().cloned().map(visit).collect();
+    let visited: Vec<_> =
+        chunks[share.start / count..share.end.div_ceil(count)].par_iter().cloned().map(visit).collect();
     let nests = visited.iter().flat_map(|(states, walkers)| {
         states.iter().enumerate().map(move |(probe, x)| Nest { probe, walkers, x: x.clone() })
     });
@@ -274,9 +335,15 @@ pub(crate) fn probe(approximation: Approximation, coverage: &Coverage, engine: &
     let fine = prober.gaps(&nests, 1, branches, paths, &mut work)?;
     let programs: Vec<_> = prober.nodes.par_iter().map(|&node| prober.verdicts(node)).collect();
     let programs = programs.into_iter().collect::<Result<Vec<_>>>()?;
-    let verdict = |((nest, [a, b]), [c, d]): ((&Nest, [Batch; 2]), [Batch; 2])| engine.run(&programs[nest.probe], [&nest.x, &nest.walkers.traits, &a, &b, &c, &d]);
+    let verdict = |((nest, [a, b]), [c, d]): ((&Nest, [Batch; 2]), [Batch; 2])| {
+        engine.run(&programs[nest.probe], [&nest.x, &nest.walkers.traits, &a, &b, &c, &d])
+    };
     let verdicts: Vec<_> = nests.par_iter().zip(coarse).zip(fine).map(verdict).collect();
     let [free, steered] = engine.moments(&verdicts, |batches| batches.each_ref());
-    let remainder = if approximation.context.driver.is_linear() { Remainder::default() } else { remainder(&steered, approximation.context) };
+    let remainder = if approximation.context.driver.is_linear() {
+        Remainder::default()
+    } else {
+        remainder(&steered, approximation.context)
+    };
     Ok(Findings { u: measured(&free, U), z: measured(&free, Z), remainder, work })
 }

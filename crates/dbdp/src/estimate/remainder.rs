@@ -44,8 +44,11 @@ impl Remainder {
     pub(super) fn correction(&self, deviation: f64, swell: f64) -> Correction {
         let by_probes = Correction { shift: self.of_z, bound: self.of_z.abs() + 2.0 * self.noise };
         let by_paths = self.curvature * deviation * deviation;
-        let Correction { shift, bound } =
-            if by_paths.abs() < by_probes.bound { Correction { shift: by_paths, bound: by_paths.abs() } } else { by_probes };
+        let Correction { shift, bound } = if by_paths.abs() < by_probes.bound {
+            Correction { shift: by_paths, bound: by_paths.abs() }
+        } else {
+            by_probes
+        };
         // For a quadratic ψ, Cole and Hopf give the whole remainder. It is far above its first term where
         // a few paths find what the feedback does not.
         let tail = (swell.ln_1p() / or_one(self.steepness().abs()) - by_paths.abs()).max(0.0);

@@ -49,7 +49,11 @@ impl Equation {
         problem.start.check(model.dimension())?;
         let [t, x, y, z, nonlocal] = [1, model.dimension(), 1, model.noise_modes(), 1].map(Expr::input);
         let scalar = |part, scope: Scope, term: &Term| {
-            scope.finer(fineness).scalar(term).map(|value| [value]).map_err(|source| Error::Term { part, source })
+            scope
+                .finer(fineness)
+                .scalar(term)
+                .map(|value| [value])
+                .map_err(|source| Error::Term { part, source })
         };
 
         let terminal = Function {
@@ -106,7 +110,8 @@ impl Equation {
                 format!("{:?}", program.at([&[share * horizon], &moved.collect::<Vec<_>>()]))
             });
             let rate = spde.jumps.as_ref().map(|jumps| jumps.rate);
-            serde_json::json!([spde.basis, spde.generator, spde.noise, rate, start, horizon, values]).to_string()
+            serde_json::json!([spde.basis, spde.generator, spde.noise, rate, start, horizon, values])
+                .to_string()
         })
     }
 }

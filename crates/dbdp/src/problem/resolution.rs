@@ -34,7 +34,10 @@ fn distance(rough: &[Row<f64>], sharp: &[Row<f64>]) -> f64 {
 impl Resolution {
     pub fn new(equation: &Equation, survey: &Survey, tolerance: f64) -> Result<Self> {
         Ok(Self {
-            rules: Rules { fineness: fineness(equation, survey, tolerance)?, marks: marks(equation, survey, tolerance) },
+            rules: Rules {
+                fineness: fineness(equation, survey, tolerance)?,
+                marks: marks(equation, survey, tolerance),
+            },
             precision: precision(equation, survey, tolerance),
         })
     }
@@ -91,7 +94,8 @@ fn marks(equation: &Equation, survey: &Survey, tolerance: f64) -> usize {
         Jumps::of(&equation.model, *marks).is_some_and(|jumps| {
             let change = survey.values::<f64>(|t, x| {
                 let ([phi], u) = (equation.terminal.call([x]), &equation.terminal);
-                let [first, second] = [0.2, 0.7].map(|shift| jumps.terms(t, x, (u, &phi), &shift.into()).nonlocal);
+                let [first, second] =
+                    [0.2, 0.7].map(|shift| jumps.terms(t, x, (u, &phi), &shift.into()).nonlocal);
                 first - second
             });
             equation.problem.horizon * root_mean_square(&change) / 2.0 > MARK_NOISE * tolerance * size
@@ -103,4 +107,3 @@ fn marks(equation: &Equation, survey: &Survey, tolerance: f64) -> usize {
     }
     marks
 }
-

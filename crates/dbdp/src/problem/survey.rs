@@ -5,8 +5,8 @@ use hilbert::{Block, LANES, Real, Row};
 use hilbert_expr::{Expr, Function};
 use stochastic::{Scheme, Stepper, Stream};
 
-use super::driver::{Driver, Unknowns};
 use super::Equation;
+use super::driver::{Driver, Unknowns};
 use super::jumps::{Jumps, Tilt};
 use crate::error::{Error, Result};
 
@@ -60,8 +60,7 @@ pub(crate) fn deviation(block: &[Row<f64>]) -> f64 {
 /// φ and its z, which stand in for u.
 pub(super) fn stand_in(equation: &Equation, t: &Expr, x: &Expr) -> Unknowns {
     let phi = &equation.terminal;
-    let [gradient] =
-        Function { outputs: [phi.outputs[0].gradient(&phi.inputs[0])], ..phi.clone() }.call([x]);
+    let [gradient] = Function { outputs: [phi.outputs[0].gradient(&phi.inputs[0])], ..phi.clone() }.call([x]);
     let [y] = phi.call([x]);
     Unknowns { y, z: equation.model.z(t, x, &gradient), nonlocal: 0.0.into() }
 }
@@ -79,7 +78,8 @@ impl Survey {
     pub fn new(equation: &Equation) -> Result<Self> {
         let (horizon, mut ends) = (equation.problem.horizon, Vec::new());
         // The graph of a step holds every jump that it may take.
-        let for_jumps = equation.model.jumps.as_ref().map_or(0.0, |(rate, _)| (rate * horizon / STEPS as f64).min(1e4));
+        let for_jumps =
+            equation.model.jumps.as_ref().map_or(0.0, |(rate, _)| (rate * horizon / STEPS as f64).min(1e4));
         draw(equation, &hilbert::even_points(horizon, STEPS.max(for_jumps as usize) + 1), 0, |_, x| {
             // Steps this long may overflow where shorter ones do not.
             if flat(x).iter().all(|value| value.is_finite()) {
@@ -117,14 +117,16 @@ impl Survey {
 
     /// The law for the jumps of paths. It reaches the mark whose jumps add most to the mean change of φ.
     pub fn tilt(&self, equation: &Equation) -> Option<Tilt> {
-        let (jumps, phi) = (Jumps::of(&equation.model, 1)?, |x: &Expr| equation.terminal.call([x])[0].clone());
+        let (jumps, phi) =
+            (Jumps::of(&equation.model, 1)?, |x: &Expr| equation.terminal.call([x])[0].clone());
         let program = Function::new([self.ends.len(), 1], |[x, mark]| {
             let landing = x + jumps.size(&self.horizon.into(), x, mark);
             [(phi(&landing) - phi(x)).abs() * (-0.5 * mark.square()).exp()]
         })
         .compile();
         let (mut scratch, marks) = (Vec::new(), (-24..=24).map(|j| f64::from(j) / 4.0));
-        let weighed = marks.map(|mark| (program.run([&self.ends, &[Row::splat(mark)]], &mut scratch)[0][0].total(), mark));
+        let weighed = marks
+            .map(|mark| (program.run([&self.ends, &[Row::splat(mark)]], &mut scratch)[0][0].total(), mark));
         let (_, leading) = weighed.fold((0.0, 0.0), |best, next| if next.0 > best.0 { next } else { best });
         Some(Tilt::new(&jumps, self.horizon, leading))
     }
@@ -186,7 +188,8 @@ impl Survey {
             [y + h * driver.at(t, x, &unknowns) / (1.0 - h * decay)]
         })
         .compile();
-        let (mut y, mut scratch) = (self.values::<f64>(|_, x| equation.terminal.call([x])[0].clone()), Vec::new());
+        let (mut y, mut scratch) =
+            (self.values::<f64>(|_, x| equation.terminal.call([x])[0].clone()), Vec::new());
         for time in (0..PARTS).rev().map(|j| h * j as f64) {
             let next = step.run([&[Row::splat(time)], &self.ends, &y], &mut scratch)[0][0];
             y[0] = Row::from_fn(|i| if y[0][i].is_infinite() { y[0][i] } else { next[i] });
@@ -203,7 +206,8 @@ fn check_finite(equation: &Equation) -> Result<()> {
     let (horizon, driver) = (equation.problem.horizon, Driver::new(&equation.driver));
     let program = Function::new([1, equation.model.dimension()], |[t, x]| {
         let typical = stand_in(equation, t, x);
-        let obstacle = equation.obstacle.as_ref().map_or(0.0.into(), |obstacle| obstacle.call([t, x])[0].clone());
+        let obstacle =
+            equation.obstacle.as_ref().map_or(0.0.into(), |obstacle| obstacle.call([t, x])[0].clone());
         [&typical.y + typical.z.sum(), obstacle, driver.at(t, x, &typical)]
     })
     .compile();

@@ -28,7 +28,14 @@ impl Coverage {
     /// Sends out the scouts. An event that changes the value by far less than `accuracy` is left out.
     pub fn new(context: &Context, survey: &Survey, calendar: &Calendar, accuracy: f64) -> Result<Self> {
         let scouts::Found { rare, wells, sign_of_cost, peak } = scouts::search(context, survey, accuracy)?;
-        Ok(Self { tilt: survey.tilt(&context.equation), inset: calendar.inset, rare, wells, sign_of_cost, peak })
+        Ok(Self {
+            tilt: survey.tilt(&context.equation),
+            inset: calendar.inset,
+            rare,
+            wells,
+            sign_of_cost,
+            peak,
+        })
     }
 
     /// The true law, on the same steps.
@@ -49,7 +56,9 @@ impl Coverage {
     /// The longest first step, as a share of the horizon. If the start lies between two wells, the choice
     /// is made before the control has moved the state as far as noise has.
     pub fn first_step(&self) -> Option<f64> {
-        (self.wells.len() > 1).then(|| self.distant_wells().map(|well| (0.5 / well.length).powi(2)).reduce(f64::min)).flatten()
+        (self.wells.len() > 1)
+            .then(|| self.distant_wells().map(|well| (0.5 / well.length).powi(2)).reduce(f64::min))
+            .flatten()
     }
 
     /// How many times the true noise the training paths need. The errors of a strong feedback throw

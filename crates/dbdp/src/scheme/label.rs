@@ -82,13 +82,18 @@ impl End {
         let Reading { u, z, continuation } = snapshot.at(x);
         let z = if let Policy::Given(z) = policy { Expr::constant(z) } else { z };
         let Some(jumps) = &snapshot.context.jumps else {
-            return Self { unknowns: Unknowns { y: u, z, nonlocal: 0.0.into() }, continuation, of_jumps: 0.0.into() };
+            return Self {
+                unknowns: Unknowns { y: u, z, nonlocal: 0.0.into() },
+                continuation,
+                of_jumps: 0.0.into(),
+            };
         };
         let value = snapshot.value();
         let terms = jumps.terms(t, x, (&value, &u), mark_shift);
         // The last term has mean 0 if the drift's compensator is exact, and mends it if not. It also
         // cancels the part of the rule's noise that is linear in the jump.
-        let [gradient] = Function { outputs: [value.outputs[0].gradient(&value.inputs[0])], ..value }.call([x]);
+        let [gradient] =
+            Function { outputs: [value.outputs[0].gradient(&value.inputs[0])], ..value }.call([x]);
         let of_jumps = &terms.nonlocal + gradient.dot(&terms.imbalance).frozen();
         Self { unknowns: Unknowns { y: u, z, nonlocal: terms.nonlocal }, continuation, of_jumps }
     }
@@ -119,31 +124,51 @@ impl<'a> Step<'a> {
 
         // Opposite noises cancel the odd part of the noise, and the control variate most of the rest.
         // The further normals of noise that depends on the state must not turn: they multiply the others.
-        let turned = if context.equation.model.is_additive() { transition.diffusive_normals() } else { a.width() };
+        let turned =
+            if context.equation.model.is_additive() { transition.diffusive_normals() } else { a.width() };
         let shift = Expr::input(turned);
         let landing = Function { outputs: [transition.landing(&x, &normals, &shift)], inputs: [shift] };
         let (forwards, backwards) = (a.embed(0, turned), -2.0 / h.sqrt() * normals.select(0..turned));
-        let [[plus, plus_doubt], [minus, minus_doubt]] = [(forwards.clone(), 0.0), (forwards + backwards, -0.5)].map(|(shift, offset)| {
-            let [state] = landing.call([&shift]);
-            let there = End::new(later, &end, &state, policy, &(&mark_shift + offset));
-            let fresh = source(&end, &state, &there);
-            let doubt = if driver.has_choice() && !matches!(policy, Policy::Given(_)) {
-                let trust = trust(h, &a, &driver.slopes(&end, &state, &there.unknowns).z, &normals.select(0..a.width()));
-                let held = End { unknowns: Unknowns { z: here.unknowns.z.clone(), ..there.unknowns.clone() }, ..there.clone() };
-                (1.0 - trust) * (&fresh - source(&end, &state, &held))
-            } else {
-                0.0.into()
-            };
-            [(1.0 - &theta) * h * (fresh - &doubt) + there.unknowns.y, (1.0 - &theta) * h * doubt]
-        });
+        let [[plus, plus_doubt], [minus, minus_doubt]] =
+            [(forwards.clone(), 0.0), (forwards + backwards, -0.5)].map(|(shift, offset)| {
+                let [state] = landing.call([&shift]);
+                let there = End::new(later, &end, &state, policy, &(&mark_shift + offset));
+                let fresh = source(&end, &state, &there);
+                let doubt = if driver.has_choice() && !matches!(policy, Policy::Given(_)) {
+                    let trust = trust(
+                        h,
+                        &a,
+                        &driver.slopes(&end, &state, &there.unknowns).z,
+                        &normals.select(0..a.width()),
+                    );
+                    let held = End {
+                        unknowns: Unknowns { z: here.unknowns.z.clone(), ..there.unknowns.clone() },
+                        ..there.clone()
+                    };
+                    (1.0 - trust) * (&fresh - source(&end, &state, &held))
+                } else {
+                    0.0.into()
+                };
+                [(1.0 - &theta) * h * (fresh - &doubt) + there.unknowns.y, (1.0 - &theta) * h * doubt]
+            });
         let variate = control_variate(&transition, [guess, later], policy, [&x, &normals, &a])?;
         let (explicit, implicit) = (1.0 + (1.0 - &theta) * h * &c, 1.0 - &theta * h * &c);
         let ahead = (plus + minus) / 2.0 - &explicit * variate;
         let label = (ahead + &theta * h * (source(&start, &x, &here) - &c * &here.unknowns.y)) / &implicit;
 
         // A driver that reads `nonlocal` changes the rate at which jumps carry errors.
-        let weight = explicit / implicit * transition.jump_ratio(&normals, &(1.0 + slopes.nonlocal.frozen()))?;
-        Ok(Self { transition, x, normals, label, doubt: (plus_doubt + minus_doubt) / 2.0, weight, control, landing })
+        let weight =
+            explicit / implicit * transition.jump_ratio(&normals, &(1.0 + slopes.nonlocal.frozen()))?;
+        Ok(Self {
+            transition,
+            x,
+            normals,
+            label,
+            doubt: (plus_doubt + minus_doubt) / 2.0,
+            weight,
+            control,
+            landing,
+        })
     }
 
     /// The state at the end of the step, under the control and a further `shift` of the noise.
@@ -175,7 +200,13 @@ impl<'a> Step<'a> {
 ///
 /// Between two wells u has a kink, and a feedback on one side knows nothing of the other. With the
 /// rivals the kink moves at its true speed, and a wild guess does no worse than no control.
-fn best_z(transition: &Transition, later: &Snapshot, coverage: &Coverage, x: &Expr, guess: &Unknowns) -> Expr {
+fn best_z(
+    transition: &Transition,
+    later: &Snapshot,
+    coverage: &Coverage,
+    x: &Expr,
+    guess: &Unknowns,
+) -> Expr {
     let (driver, t, still) = (&later.context.driver, transition.t.into(), Expr::zeros(transition.normals()));
     // The cost of one step, and ẑ at its end.
     let attempt = |z: &Expr| {
@@ -184,7 +215,10 @@ fn best_z(transition: &Transition, later: &Snapshot, coverage: &Coverage, x: &Ex
         let end = later.at(&transition.landing(x, &still, &a));
         (coverage.sign_of_cost * (end.u + transition.h * (driver.at(&t, x, &unknowns) - a.dot(z))), end.z)
     };
-    let rivals: Vec<_> = coverage.distant_wells().map(|well| attempt(&(BOLDNESS * Expr::constant(well.strongest()))).1).collect();
+    let rivals: Vec<_> = coverage
+        .distant_wells()
+        .map(|well| attempt(&(BOLDNESS * Expr::constant(well.strongest()))).1)
+        .collect();
     if rivals.is_empty() {
         return guess.z.clone();
     }
@@ -205,9 +239,11 @@ fn control_variate(
 ) -> Result<Expr> {
     let Some(net) = &later.net else { return Ok(0.0.into()) };
     let (context, &Transition { t, h, .. }) = (guess.context, transition);
-    let landing = |x: &Expr, xi: &Expr| transition.landing(x, &xi.embed(0, transition.normals()), &0.0.into());
+    let landing =
+        |x: &Expr, xi: &Expr| transition.landing(x, &xi.embed(0, transition.normals()), &0.0.into());
     let source = |x: &Expr, end: &Expr| {
-        let (mut unknowns, time) = (later.unknowns(end), transition.times(&Expr::zeros(transition.normals()))[1].clone());
+        let (mut unknowns, time) =
+            (later.unknowns(end), transition.times(&Expr::zeros(transition.normals()))[1].clone());
         let steering = match policy {
             Policy::Feedback | Policy::Boldest => guess.control(x).dot(&unknowns.z),
             Policy::Given(z) => {
@@ -219,5 +255,18 @@ fn control_variate(
         h / 2.0 * (context.driver.at(&time, end, &unknowns) - steering - growth)
     };
     let (from, to, law) = (&guess.frame, &later.frame, &later.node.law);
-    net.control_variate(&Passage { context, t, h, from, to, law, x, normals, control, diffusive: transition.diffusive_normals(), landing: &landing, source: &source })
+    net.control_variate(&Passage {
+        context,
+        t,
+        h,
+        from,
+        to,
+        law,
+        x,
+        normals,
+        control,
+        diffusive: transition.diffusive_normals(),
+        landing: &landing,
+        source: &source,
+    })
 }

@@ -31,7 +31,11 @@ impl Route {
 
     /// Its longest vector.
     pub fn strongest(&self) -> &[f64] {
-        self.legs.iter().map(|(_, vector)| vector).max_by(|a, b| square(a).total_cmp(&square(b))).map_or(&[], |vector| vector)
+        self.legs
+            .iter()
+            .map(|(_, vector)| vector)
+            .max_by(|a, b| square(a).total_cmp(&square(b)))
+            .map_or(&[], |vector| vector)
     }
 
     /// The time by which this share of its effort is spent.
@@ -55,7 +59,12 @@ pub(crate) struct Mixture {
 }
 
 impl Mixture {
-    pub fn new<'a>(routes: impl Iterator<Item = &'a Route>, share: f64, span: (f64, f64), modes: usize) -> Self {
+    pub fn new<'a>(
+        routes: impl Iterator<Item = &'a Route>,
+        share: f64,
+        span: (f64, f64),
+        modes: usize,
+    ) -> Self {
         let rows: Vec<_> = routes.map(|route| route.over(span)).collect();
         let vectors = (!rows.is_empty()).then(|| Operator::from_fn(rows.len(), modes, |r, k| rows[r][k]));
         Self { vectors, share, modes }
@@ -64,7 +73,9 @@ impl Mixture {
     /// The vector of the route that a uniform number chooses less an `offset`, or else 0.
     pub fn vector(&self, choice: &Expr, offset: &Expr) -> Expr {
         let Some(vectors) = &self.vectors else { return Expr::zeros(self.modes) };
-        let ends = |first: usize| (first..first + vectors.rows()).map(|r| self.share * r as f64 / vectors.rows() as f64);
+        let ends = |first: usize| {
+            (first..first + vectors.rows()).map(|r| self.share * r as f64 / vectors.rows() as f64)
+        };
         let [low, high] = [0, 1].map(|first| Expr::constant(&ends(first).collect::<Vec<_>>()));
         let chosen = (choice - low).step() - (choice - high).step();
         chosen.apply(&vectors.adjoint()) - chosen.sum() * offset
@@ -74,8 +85,11 @@ impl Mixture {
     /// likelihood, when it shifts the noise by its vector less the `offset`.
     pub fn log_likelihoods(&self, increments: &Expr, h: f64, offset: &Expr) -> Expr {
         let Some(vectors) = &self.vectors else { return 0.0.into() };
-        let efforts: Vec<_> = vectors.to_matrix().row_iter().map(|row| h / 2.0 * row.norm_squared()).collect();
-        (increments + h * offset).apply(vectors) - Expr::constant(&efforts) - offset.dot(&(increments + h / 2.0 * offset))
+        let efforts: Vec<_> =
+            vectors.to_matrix().row_iter().map(|row| h / 2.0 * row.norm_squared()).collect();
+        (increments + h * offset).apply(vectors)
+            - Expr::constant(&efforts)
+            - offset.dot(&(increments + h / 2.0 * offset))
     }
 
     /// The ratio of the true law to the mixture's. It is at most 1 / (1 − share).

@@ -60,7 +60,9 @@ impl<'a> Transition<'a> {
 
     /// All the normals that one sample needs.
     pub fn normals(&self) -> usize {
-        self.forward().inputs[2].width() + 2 * usize::from(self.is_marked()) + 2 * usize::from(self.inset == Inset::Random)
+        self.forward().inputs[2].width()
+            + 2 * usize::from(self.is_marked())
+            + 2 * usize::from(self.inset == Inset::Random)
     }
 
     /// By how much of its spacing the rule for the marks is moved.
@@ -105,7 +107,8 @@ impl<'a> Transition<'a> {
 
     /// The likelihood ratio of the jumps that were drawn, for `factor` times their true rate.
     pub fn jump_ratio(&self, normals: &Expr, factor: &Expr) -> Result<Expr> {
-        let Some(((step, model, tilt), jumps)) = self.jumping.as_ref().zip(self.context.jumps.as_ref()) else {
+        let Some(((step, model, tilt), jumps)) = self.jumping.as_ref().zip(self.context.jumps.as_ref())
+        else {
             return Ok(1.0.into());
         };
         let drawn = model.jumps_in(self.h, &normals.select(0..step.inputs[2].width()))?;

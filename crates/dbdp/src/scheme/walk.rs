@@ -113,7 +113,11 @@ impl Walk {
         let inflation = |traits: &Traits| {
             let size = traits.size.min(2.0);
             let mild = (INFLATION * (&size + 0.5)).exp();
-            if reach == 0.0 { 1.0.into() } else { mild + (reach - 1.0) * (0.5 + 0.5 * size).max(0.0).min(1.0) }
+            if reach == 0.0 {
+                1.0.into()
+            } else {
+                mild + (reach - 1.0) * (0.5 + 0.5 * size).max(0.0).min(1.0)
+            }
         };
         Self::new(context, inflation, LEAD + grid.steps(), |j, x, traits| {
             let i = j.saturating_sub(LEAD) as f64;
@@ -122,7 +126,8 @@ impl Walk {
 
             let along = |routes: &[Route], choice: &Expr| {
                 let learnable = routes.iter().filter(|route| route.is_learnable);
-                (1.0 + VIGOUR * &traits.vigour) * Mixture::new(learnable, ON_ROUTES, span, m).vector(choice, &0.0.into())
+                (1.0 + VIGOUR * &traits.vigour)
+                    * Mixture::new(learnable, ON_ROUTES, span, m).vector(choice, &0.0.into())
             };
             let control = |z: Expr| driver.slopes(&span.0.into(), x, &Unknowns { z, ..driver.zero() }).z;
             let to_well = match along(&coverage.wells, &(1.0 - &traits.route)) {
@@ -132,12 +137,15 @@ impl Walk {
             // The normal law has its quartiles at about ± 2/3.
             let is_steered = (span.0 / grid.horizon - 0.5 - 0.75 * &traits.steering).step();
             let steered = match policy {
-                Some(_) => &is_steered * feedback(context, policy, span.0, x)? + (1.0 - &is_steered) * to_well,
+                Some(_) => {
+                    &is_steered * feedback(context, policy, span.0, x)? + (1.0 - &is_steered) * to_well
+                }
                 None => to_well,
             };
 
             let normals = Expr::input(transition.normals());
-            let is_diffusive = Expr::from(1.0).repeat(transition.diffusive_normals()).embed(0, normals.width());
+            let is_diffusive =
+                Expr::from(1.0).repeat(transition.diffusive_normals()).embed(0, normals.width());
             let inflated = (1.0 + is_diffusive * (inflation(traits) - 1.0)) * &normals;
             let next = transition.next(x, &inflated, &(steered + along(&coverage.rare, &traits.route)));
             let next = match DELAYS.get(j) {
@@ -158,12 +166,18 @@ impl Walk {
         is_steered: impl Fn(&Traits) -> Expr + Sync,
     ) -> Result<Self> {
         let context = policy.context;
-        Self::new(context, |traits| 1.0 - is_steered(traits), positions.len() - 1, |j, x, traits| {
-            let transition = Transition::new(context, policy.grid().span(positions[j], positions[j + 1]), coverage)?;
-            let normals = Expr::input(transition.normals());
-            let control = is_steered(traits) * feedback(context, Some(policy), transition.t, x)?;
-            Ok([normals.clone(), transition.next(x, &normals, &control)])
-        })
+        Self::new(
+            context,
+            |traits| 1.0 - is_steered(traits),
+            positions.len() - 1,
+            |j, x, traits| {
+                let transition =
+                    Transition::new(context, policy.grid().span(positions[j], positions[j + 1]), coverage)?;
+                let normals = Expr::input(transition.normals());
+                let control = is_steered(traits) * feedback(context, Some(policy), transition.t, x)?;
+                Ok([normals.clone(), transition.next(x, &normals, &control)])
+            },
+        )
     }
 
     /// The work of building it, and of drawing this many paths.

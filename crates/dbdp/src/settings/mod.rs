@@ -3,7 +3,7 @@
 mod options;
 mod sizes;
 
-pub use options::{Approximator, Dbdp, Device, Method};
 pub(crate) use options::DEFAULT_TOLERANCE;
+pub use options::{Approximator, Dbdp, Device, Method};
 pub use sizes::Sizes;
 pub(crate) use sizes::{Precision, Rules};

@@ -56,9 +56,14 @@ impl Trajectories {
         }
     }
 
-    fn block_in<T: Real>(&self, index: usize, mut visit: impl FnMut(usize, &[Row], &Row, &[Row])) -> Result<()> {
+    fn block_in<T: Real>(
+        &self,
+        index: usize,
+        mut visit: impl FnMut(usize, &[Row], &Row, &[Row]),
+    ) -> Result<()> {
         let mut x = self.start.sample::<T>(&mut self.engine.stream(Purpose::Cost, usize::MAX, index))?;
-        let single = |rows: &[Row<T>]| -> Block { rows.iter().map(|row| Row(row.map(|x| x.wide() as f32))).collect() };
+        let single =
+            |rows: &[Row<T>]| -> Block { rows.iter().map(|row| Row(row.map(|x| x.wide() as f32))).collect() };
         let mut scratch = Vec::new();
         for (step, program) in self.steps.iter().enumerate() {
             let normals = self.engine.stream(Purpose::Cost, step, index).normals(program.input_widths()[1]);
@@ -89,7 +94,8 @@ impl Solution {
             let transition = transition.from(snapshot.t);
             let function = Function::new([context.dimension(), transition.normals()], |[x, normals]| {
                 let reading = snapshot.at(x);
-                let control = if is_controlled { snapshot.control(x) } else { Expr::zeros(reading.z.width()) };
+                let control =
+                    if is_controlled { snapshot.control(x) } else { Expr::zeros(reading.z.width()) };
                 [reading.u, self.padded(&reading.z), transition.next(x, normals, &control)]
             });
             Ok(function.compile())
@@ -112,7 +118,8 @@ impl Solution {
             let (t, x, y, z) = ([Row::splat(paths.time(step))], wide(x), wide(&[*y]), wide(&z[..m]));
             let size = (z.iter().map(|row| row.dot(row)).sum::<f64>() / (m * LANES) as f64).sqrt().max(1e-6);
             // Chords of several lengths, along all modes at once and along each of the first few.
-            for (trial, reach) in (0..3 * (m.min(CHECKED_MODES) + 1)).zip([0.3, 1.0, 3.0].into_iter().cycle()) {
+            for (trial, reach) in (0..3 * (m.min(CHECKED_MODES) + 1)).zip([0.3, 1.0, 3.0].into_iter().cycle())
+            {
                 let mut chord: Vec<Row<f64>> = engine.stream(Purpose::Probes, step, trial).normals(m);
                 chord
                     .iter_mut()
@@ -161,7 +168,8 @@ impl Solution {
         let mut ladder = Ladder::new(self.approximation(), self.coverage()?, (rule, 0.0), &engine, paths)?;
         let is_sharp = |ladder: &Ladder| {
             let reading = ladder.read(false);
-            reading.error.time <= reading.standard_error.max(self.error() / 10.0) || ladder.work_to_climb().is_none()
+            reading.error.time <= reading.standard_error.max(self.error() / 10.0)
+                || ladder.work_to_climb().is_none()
         };
         for _ in 0..CLIMBS {
             if !is_sharp(&ladder) {

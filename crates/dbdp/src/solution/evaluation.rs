@@ -79,8 +79,12 @@ impl StateMap {
         let mut values = large_zeros(check_states(states, program.input_widths()[0])? * width);
         let places = values.par_chunks_mut(LANES * width);
         match self.precision {
-            Precision::Single => run_on::<f32, _, 1>(program, states, places, |[rows], to| block::unpack(rows, to)),
-            Precision::Double => run_on::<f64, _, 1>(program, states, places, |[rows], to| block::unpack(rows, to)),
+            Precision::Single => {
+                run_on::<f32, _, 1>(program, states, places, |[rows], to| block::unpack(rows, to))
+            }
+            Precision::Double => {
+                run_on::<f64, _, 1>(program, states, places, |[rows], to| block::unpack(rows, to))
+            }
         }
         Ok(values)
     }
@@ -121,8 +125,11 @@ impl Solution {
         let (snapshot, grid) = (self.snapshot(t)?, &self.record.networks.grid);
         let ((x, reading), node) = (snapshot.graphs(), snapshot.node);
         let next_node = grid.time((grid.position(t).floor() + 1.0).min(grid.steps() as f64));
-        let (excess, gain) = (node.fence.excess(&node.law, &snapshot.frame, x), gain_from_stopping(&snapshot, next_node)?);
-        let program = Function { inputs: [x.clone()], outputs: [reading.u, self.padded(&reading.z), excess, gain] }.compile();
+        let (excess, gain) =
+            (node.fence.excess(&node.law, &snapshot.frame, x), gain_from_stopping(&snapshot, next_node)?);
+        let program =
+            Function { inputs: [x.clone()], outputs: [reading.u, self.padded(&reading.z), excess, gain] }
+                .compile();
         let count = check_states(states, x.width())?;
         let evaluation = match self.sizes().precision {
             Precision::Single => evaluated::<f32, T>(&program, states, count),

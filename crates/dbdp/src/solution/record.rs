@@ -61,15 +61,26 @@ pub struct Solution {
 }
 
 impl Solution {
-    pub(crate) fn new(record: Record, equation: &Equation, frames: Frames, coverage: Option<Coverage>) -> Result<Self> {
+    pub(crate) fn new(
+        record: Record,
+        equation: &Equation,
+        frames: Frames,
+        coverage: Option<Coverage>,
+    ) -> Result<Self> {
         let Rules { fineness, marks } = record.sizes.rules;
         let context = Context::new(equation.refined(fineness)?, marks);
-        Ok(Self { record, context, frames, coverage: coverage.map(Ok).map_or_else(OnceLock::new, OnceLock::from) })
+        Ok(Self {
+            record,
+            context,
+            frames,
+            coverage: coverage.map(Ok).map_or_else(OnceLock::new, OnceLock::from),
+        })
     }
 
     /// Rebuilds a solution, and refuses a record whose parts do not fit together.
     pub(crate) fn from_record(record: Record) -> Result<Self> {
-        let is_within = |rules: Rules| rules.at_most(Rules::FINEST) == rules && rules.fineness.min(rules.marks) > 0;
+        let is_within =
+            |rules: Rules| rules.at_most(Rules::FINEST) == rules && rules.fineness.min(rules.marks) > 0;
         let (rules, fineness) = (record.sizes.rules, record.features.fineness());
         if !(is_within(rules) && is_within(Rules { fineness, ..rules })) {
             return Err(Error::Misfit);
@@ -77,7 +88,11 @@ impl Solution {
         let equation = Equation::new(&record.problem)?;
         let frames = record.features.frames(&equation)?;
         let solution = Self::new(record, &equation, frames, None)?;
-        if solution.record.networks.suit(&solution.context, &solution.frames) { Ok(solution) } else { Err(Error::Misfit) }
+        if solution.record.networks.suit(&solution.context, &solution.frames) {
+            Ok(solution)
+        } else {
+            Err(Error::Misfit)
+        }
     }
 
     /// û(0, start), as the networks give it by themselves. With [`Method::Paper`](crate::Method::Paper)
@@ -139,7 +154,12 @@ impl Solution {
     pub(super) fn coverage(&self) -> Result<&Coverage> {
         let search = || {
             let (equation, survey) = (&self.context.equation, Survey::new(&self.context.equation)?);
-            Coverage::new(&self.context, &survey, &Calendar::new(equation, &survey)?, self.settings().accuracy())
+            Coverage::new(
+                &self.context,
+                &survey,
+                &Calendar::new(equation, &survey)?,
+                self.settings().accuracy(),
+            )
         };
         self.coverage.get_or_init(search).as_ref().map_err(Error::clone)
     }

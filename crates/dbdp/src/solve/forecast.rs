@@ -74,7 +74,9 @@ impl Forecast {
             let measured = before.map(|(sizes, judged)| {
                 (error(&judged) / error(&last.1)).ln() / (size(&last.0) as f64 / size(&sizes) as f64).ln()
             });
-            measured.filter(|order| order.is_finite()).map_or(prior, |order| (prior + order.clamp(0.0, prior)) / 2.0)
+            measured
+                .filter(|order| order.is_finite())
+                .map_or(prior, |order| (prior + order.clamp(0.0, prior)) / 2.0)
         };
         let (time_order, width_order) = (
             order(time_order, |sizes| sizes.steps, |parts| parts.time),
@@ -94,12 +96,17 @@ impl Forecast {
         let of_noise = (of_time * of_network).powf(NOISE_ORDER);
 
         let Excess { value, u, z } = self.judged.excess;
-        let from_noise = (PARAMETERS * self.sizes.width as f64 * self.judged.noise.powi(2) / self.sizes.samples as f64 / u.training.powi(2)).min(1.0);
-        let of_training = (from_noise * of_noise.powi(2) / samples + (1.0 - from_noise) * of_network.powi(2)).sqrt();
+        let from_noise = (PARAMETERS * self.sizes.width as f64 * self.judged.noise.powi(2)
+            / self.sizes.samples as f64
+            / u.training.powi(2))
+        .min(1.0);
+        let of_training =
+            (from_noise * of_noise.powi(2) / samples + (1.0 - from_noise) * of_network.powi(2)).sqrt();
         // More probes are more branches, whose noise falls as 1/n, and more states, whose noise falls as 1/√n.
         let function = |parts: Parts| {
             let error = (of_time * parts.time).hypot(of_training * parts.training);
-            let of_paths = (parts.sampling.powi(2) - PROBE_SHARE * parts.total.powi(2)).max(0.0) * of_noise.powi(2);
+            let of_paths =
+                (parts.sampling.powi(2) - PROBE_SHARE * parts.total.powi(2)).max(0.0) * of_noise.powi(2);
             (error.powi(2) * (1.0 + PROBE_SHARE / probes.sqrt()) + of_paths / probes.powf(0.75)).sqrt()
         };
 

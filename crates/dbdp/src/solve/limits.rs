@@ -115,9 +115,15 @@ impl Limits {
 
     /// Refuses samples that the user fixed, if they do not fit in memory.
     pub fn check_memory(&self, sizes: &Sizes) -> Result<()> {
-        let gigabytes = sizes.samples as f64 * self.bytes_for_a_sample(sizes) / Team::current().size() as f64 / 1e9;
+        let gigabytes =
+            sizes.samples as f64 * self.bytes_for_a_sample(sizes) / Team::current().size() as f64 / 1e9;
         if gigabytes > MEMORY_LIMIT {
-            return Err(Error::Memory { samples: sizes.samples, dimension: self.dimension, gigabytes, limit: MEMORY_LIMIT });
+            return Err(Error::Memory {
+                samples: sizes.samples,
+                dimension: self.dimension,
+                gigabytes,
+                limit: MEMORY_LIMIT,
+            });
         }
         Ok(())
     }

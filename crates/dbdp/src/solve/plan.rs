@@ -67,9 +67,13 @@ impl Round {
         if let End::Judged(judged) = self.end { Some((self.sizes, judged)) } else { None }
     }
 
-    /// How far its answer is from the tolerance. A gain counts the same in the bar, in u and in z.
+    /// How far its answer is from the tolerance. A gain counts the same in the bar and in u, and less in
+    /// z, whose estimate is far noisier.
     pub fn score(&self) -> f64 {
-        let score = |Excess { value, u, z }| [value, u, z].map(|parts| parts.total.max(AIM / 2.0)).iter().product();
+        let score = |Excess { value, u, z }| {
+            let [value, u, z] = [value, u, z].map(|parts| parts.total.max(AIM / 2.0));
+            value * u * z.powf(0.25)
+        };
         self.judged().map_or(f64::INFINITY, |(_, judged)| score(judged.excess))
     }
 }
@@ -80,7 +84,10 @@ pub(super) fn spent(rounds: &[Round]) -> f64 {
 
 /// The number of rounds up to the last that was of use.
 pub(super) fn useful(rounds: &[Round]) -> usize {
-    let is_useful = |&k: &usize| rounds[k].score() < rounds[..k].iter().map(|round| USEFUL * round.score()).fold(f64::INFINITY, f64::min);
+    let is_useful = |&k: &usize| {
+        rounds[k].score()
+            < rounds[..k].iter().map(|round| USEFUL * round.score()).fold(f64::INFINITY, f64::min)
+    };
     (0..rounds.len()).rfind(is_useful).map_or(0, |k| k + 1)
 }
 
@@ -124,7 +131,8 @@ fn after_divergence(rounds: &[Round], limits: &Limits) -> Decision {
     let reach = if failures > 1 && sizes.reach <= 1.0 { 0.0 } else { sizes.reach };
     let safer = limits.within(Sizes { steps: 2 * sizes.steps, reach, ..sizes });
     let left = limits.budget() - spent(rounds);
-    let is_affordable = 2.0 * work.total() <= if has_answer { left.min(stake(rounds)) } else { left.max(CHEAP) };
+    let is_affordable =
+        2.0 * work.total() <= if has_answer { left.min(stake(rounds)) } else { left.max(CHEAP) };
     let has_fallen_back = !has_answer && rounds.iter().any(|round| round.sizes.steps > sizes.steps);
     if failures <= RETRIES && is_affordable && !has_fallen_back && (safer != sizes || failures == 1) {
         return Decision::Refine(safer);
@@ -136,13 +144,20 @@ fn after_divergence(rounds: &[Round], limits: &Limits) -> Decision {
 }
 
 /// Every way in which the sizes may grow.
-fn candidates<'a>(sizes: &'a Sizes, judged: &'a Judged, limits: &'a Limits) -> impl Iterator<Item = Sizes> + 'a {
+fn candidates<'a>(
+    sizes: &'a Sizes,
+    judged: &'a Judged,
+    limits: &'a Limits,
+) -> impl Iterator<Item = Sizes> + 'a {
     // These mend their own part of the bar outright, so they change as soon as that part matters.
-    let (value, matters) = (judged.excess.value, |part: f64| part > (1.0 - AIM) / 2.0 * judged.excess.value.total.max(1.0));
+    let (value, matters) =
+        (judged.excess.value, |part: f64| part > (1.0 - AIM) / 2.0 * judged.excess.value.total.max(1.0));
     let rules = sizes.rules.times(if matters(value.quadrature) { 2 } else { 1 });
     let precision = if matters(value.rounding) { Precision::Double } else { sizes.precision };
 
-    let networks = STEPS.into_iter().flat_map(|steps| WIDTHS.into_iter().flat_map(move |width| COUNTS.map(|samples| (steps, width, samples))));
+    let networks = STEPS.into_iter().flat_map(|steps| {
+        WIDTHS.into_iter().flat_map(move |width| COUNTS.map(|samples| (steps, width, samples)))
+    });
     networks.flat_map(move |(steps, width, samples)| {
         let mut next = limits.within(Sizes {
             steps: grown(sizes.steps, steps),
@@ -158,10 +173,18 @@ fn candidates<'a>(sizes: &'a Sizes, judged: &'a Judged, limits: &'a Limits) -> i
         } else {
             next.inputs = grown(sizes.inputs, width);
             next.neglect = limits.neglect(sizes.neglect / width.powf(4.0));
-            next.reach = if judged.z < STEERS { (sizes.reach / 16.0).max(sizes.reach.min(limits.least_reach)) } else { sizes.reach };
+            next.reach = if judged.z < STEERS {
+                (sizes.reach / 16.0).max(sizes.reach.min(limits.least_reach))
+            } else {
+                sizes.reach
+            };
             next.paths = Limits::first_paths(next.samples);
             // Probing should not cost far less than training, or its noise would decide the plan.
-            next.probes = if limits.settings.value_tolerance.is_some() { next.probes } else { next.probes.max(next.samples) };
+            next.probes = if limits.settings.value_tolerance.is_some() {
+                next.probes
+            } else {
+                next.probes.max(next.samples)
+            };
         }
         COUNTS.map(|probes| limits.within(Sizes { probes: grown(next.probes, probes), ..next }))
     })
@@ -175,7 +198,8 @@ fn after_estimate(rounds: &[Round], judged: &Judged, limits: &Limits) -> Decisio
     let forecast = Forecast::new((last.sizes, *judged), before, work, limits.order);
 
     let (left, stake) = (limits.budget() - spent(rounds), stake(rounds));
-    let mut helpful: Vec<_> = candidates(&last.sizes, judged, limits).map(|sizes| (sizes, forecast.of(&sizes))).collect();
+    let mut helpful: Vec<_> =
+        candidates(&last.sizes, judged, limits).map(|sizes| (sizes, forecast.of(&sizes))).collect();
     // More probes improve no answer. They only show that one is good enough.
     helpful.retain(|(sizes, outlook)| {
         let probes_more = sizes.probes > last.sizes.probes.max(sizes.samples);

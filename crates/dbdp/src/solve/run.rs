@@ -38,7 +38,9 @@ impl Dbdp {
         let (team, fingerprint) = (engine.team, deeponet::files::sha256(equation.fingerprint().as_bytes()));
         team.check_same(&(&fingerprint, self))?;
         let resume = team.leads(resume)?;
-        let observer = move |event: Event| if team.any(observer(event).is_break()) { Err(Error::Stopped) } else { Ok(()) };
+        let observer = move |event: Event| {
+            if team.any(observer(event).is_break()) { Err(Error::Stopped) } else { Ok(()) }
+        };
         // Inside the pool, the many short parallel loops need not wake a worker each.
         rayon::scope(|_| {
             let (setup, sizes) = Setup::new(equation, engine, self)?;
@@ -98,11 +100,13 @@ impl Setup {
         limits.check_memory(&first(&limits, &calendar, resolution))?;
 
         let coverage = Coverage::new(&context, &survey, &calendar, settings.accuracy())?;
-        (limits.least_reach, resolution.precision) = (coverage.reach(), resolution.precision.max(coverage.precision()));
+        (limits.least_reach, resolution.precision) =
+            (coverage.reach(), resolution.precision.max(coverage.precision()));
         if let Some(share) = coverage.first_step() {
             calendar.shorten_start(share * context.horizon(), context.horizon());
         }
-        let (sizes, features) = (first(&limits, &calendar, resolution), Features::choose(equation, resolution.rules.fineness)?);
+        let (sizes, features) =
+            (first(&limits, &calendar, resolution), Features::choose(equation, resolution.rules.fineness)?);
         let frames = features.frames(equation)?;
         Ok((Self { context, survey, calendar, coverage, features, frames, engine, limits }, sizes))
     }
@@ -144,7 +148,9 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
             self.state.rounds.push(Round { sizes, work, end });
             match plan::decide(&self.state.rounds, &setup.limits) {
                 Decision::Stop(outcome) => break outcome,
-                Decision::Refine(_) if self.is_late() && self.state.best.is_some() => break Outcome::OutOfTime,
+                Decision::Refine(_) if self.is_late() && self.state.best.is_some() => {
+                    break Outcome::OutOfTime;
+                }
                 Decision::Refine(sizes) => self.begin(sizes),
             }
             if let Some(error) = failure.as_ref().filter(|_| end == End::Diverged) {
@@ -158,11 +164,12 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
             self.check_growth(&best)?;
             self.sharpen(&mut best)?;
         }
-        let outcome = match [best.estimate.excess(self.settings()), best.excess].map(|excess| excess.worst() <= 1.0) {
-            [true, _] => Outcome::Reached,
-            [_, true] => Outcome::TooRare,
-            _ => outcome,
-        };
+        let outcome =
+            match [best.estimate.excess(self.settings()), best.excess].map(|excess| excess.worst() <= 1.0) {
+                [true, _] => Outcome::Reached,
+                [_, true] => Outcome::TooRare,
+                _ => outcome,
+            };
         let record = Record {
             problem: setup.context.problem().clone(),
             settings: self.settings().clone(),
@@ -185,7 +192,11 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
     /// After the first divergence: ends the solve if the equation itself is at fault.
     fn check_equation(&self) -> Result<()> {
         let is_first = self.state.rounds.iter().all(|round| round.end != End::Diverged);
-        if is_first && self.state.best.is_none() { self.setup.survey.find_fault(&self.setup.context.equation) } else { Ok(()) }
+        if is_first && self.state.best.is_none() {
+            self.setup.survey.find_fault(&self.setup.context.equation)
+        } else {
+            Ok(())
+        }
     }
 
     /// Long steps can give a finite answer where u is infinite, and then the bar is as large as the value.
@@ -197,10 +208,14 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
     fn begin(&mut self, sizes: Sizes) {
         let state = &mut self.state;
         // When only the estimate was too noisy, the networks stand.
-        if !(sizes.trains_as(&state.sizes) && matches!(state.rounds.last(), Some(Round { end: End::Judged(_), .. }))) {
+        if !(sizes.trains_as(&state.sizes)
+            && matches!(state.rounds.last(), Some(Round { end: End::Judged(_), .. })))
+        {
             state.networks = Networks::on(self.setup.grid(&sizes));
         }
-        if plan::useful(&state.rounds) < state.rounds.len() && matches!(state.rounds.last(), Some(Round { end: End::Judged(_), .. })) {
+        if plan::useful(&state.rounds) < state.rounds.len()
+            && matches!(state.rounds.last(), Some(Round { end: End::Judged(_), .. }))
+        {
             // The fit of φ may be in a poor local minimum.
             state.terminal = None;
         }
@@ -220,7 +235,8 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
     /// Trains what is left of this round, and estimates its error. It gives nothing if time runs out.
     fn round(&mut self) -> Result<Option<End>> {
         let (setup, sizes) = (self.setup, self.state.sizes);
-        let (context, engine, settings) = (setup.context(&sizes)?, self.engine(&sizes), &setup.limits.settings);
+        let (context, engine, settings) =
+            (setup.context(&sizes)?, self.engine(&sizes), &setup.limits.settings);
         let (frames, coverage) = (&setup.frames, &setup.coverage);
         if !self.state.networks.is_complete() {
             let pass = Pass { context: &context, frames, coverage, engine: &engine, settings, sizes: &sizes };
@@ -229,7 +245,12 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
             }
         }
         let networks = self.state.networks.clone();
-        let findings = probe(Approximation { context: &context, frames, networks: &networks }, coverage, &engine, sizes.probes)?;
+        let findings = probe(
+            Approximation { context: &context, frames, networks: &networks },
+            coverage,
+            &engine,
+            sizes.probes,
+        )?;
         self.state.work.probes = findings.work;
         let spent = plan::spent(&self.state.rounds) + self.state.work.total();
         let allowance = Allowance { little: self.state.work.total() / 4.0, much: CHEAP.max(4.0 * spent) };
@@ -239,7 +260,8 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
         let judged = Judged { excess, noise: estimate.noise / settings.tolerance, z: estimate.z.total };
         let round = Round { sizes, work: state.work, end: End::Judged(judged) };
         (state.sizes, state.policy) = (sizes, (judged.z < 1.0).then(|| answer.networks.clone()));
-        if judged.excess.worst() <= 1.0 || state.rounds.iter().all(|earlier| round.score() < earlier.score()) {
+        if judged.excess.worst() <= 1.0 || state.rounds.iter().all(|earlier| round.score() < earlier.score())
+        {
             state.best = Some(answer);
         }
         Ok(Some(round.end))
@@ -255,9 +277,10 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
             }
             state.work.training += backward.train(&mut state.networks, state.terminal.as_ref())?;
             if let [terminal] = &state.networks.nodes[..] {
-                // An error in the first fit stays in all the others. A rough φ is never fitted well.
+                // An error in the first fit stays in all the others. A rough φ is never fitted well, nor the ridge between wells.
                 let before = state.terminal.replace(terminal.clone()).map(|before| before.loss);
-                let can_widen = pass.context.roughness.is_smooth() && !is_late;
+                let can_widen =
+                    pass.context.roughness.is_smooth() && pass.coverage.wells.is_empty() && !is_late;
                 if can_widen && plan::is_too_narrow(terminal.loss, before, pass.sizes, &self.setup.limits) {
                     return Ok(ControlFlow::Break(Some(End::Narrow)));
                 }
@@ -270,33 +293,54 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
     }
 
     /// The value and its bar, within this allowance and the budget.
-    fn judge(&mut self, context: &Context, networks: Networks, sizes: Sizes, findings: Findings, allowance: Allowance) -> Result<Answer> {
+    fn judge(
+        &mut self,
+        context: &Context,
+        networks: Networks,
+        sizes: Sizes,
+        findings: Findings,
+        allowance: Allowance,
+    ) -> Result<Answer> {
         let (Setup { frames, coverage, limits, .. }, engine) = (self.setup, self.engine(&sizes));
         let left = limits.budget() - plan::spent(&self.state.rounds) - self.state.work.total();
         let approximation = Approximation { context, frames, networks: &networks };
-        let judge = Judge { approximation, coverage, engine: &engine, settings: &limits.settings, sizes: &sizes, findings: &findings };
+        let judge = Judge {
+            approximation,
+            coverage,
+            engine: &engine,
+            settings: &limits.settings,
+            sizes: &sizes,
+            findings: &findings,
+        };
         let verdict = judge.run(|| allowance.at_most(if self.is_late() { 0.0 } else { left }))?;
         self.state.work.value = verdict.work;
-        if std::env::var("DBG").is_ok() {
-            let (e, w) = (verdict.estimate, self.state.work);
-            let p = |p: crate::Parts| format!("{:.1e}=t{:.1e} n{:.1e} s{:.1e} q{:.0e} r{:.0e}", p.total, p.time, p.training, p.sampling, p.quadrature, p.rounding);
-            eprintln!("N {} S {} W {} it {} probes {} paths {} reach {:.1} {:?} {:?} routes {:?} wells {:?}\n  v {} | u {} | z {} noise {:.1e} size {:.2e} work {:.2} {:.2} {:.2}", sizes.steps, sizes.samples, sizes.width, sizes.iterations, sizes.probes, verdict.paths, sizes.reach, sizes.rules, sizes.precision,
-                coverage.rare.iter().map(|r| (r.length as f32, r.is_learnable)).take(4).collect::<Vec<_>>(), coverage.wells.iter().map(|r| r.length as i32).collect::<Vec<_>>(), p(e.error), p(e.u), p(e.z), e.noise, e.size, w.training / UNIT, w.probes / UNIT, w.value / UNIT);
-        }
         (self.observer)(Event::Estimated { round: self.state.rounds.len(), estimate: &verdict.estimate })?;
-        Ok(Answer { networks, sizes: Sizes { paths: verdict.paths, ..sizes }, findings, estimate: verdict.estimate, excess: verdict.excess })
+        Ok(Answer {
+            networks,
+            sizes: Sizes { paths: verdict.paths, ..sizes },
+            findings,
+            estimate: verdict.estimate,
+            excess: verdict.excess,
+        })
     }
 
     /// When training has ended short of the tolerance, the bar may still narrow with more paths and finer grids.
     fn sharpen(&mut self, best: &mut Answer) -> Result<()> {
         let (error, spent) = (best.estimate.error, plan::spent(&self.state.rounds));
-        let can_narrow = error.total > best.estimate.allowed(self.settings()) && error.time + error.sampling > error.total / 2.0;
+        let can_narrow = error.total > best.estimate.allowed(self.settings())
+            && error.time + error.sampling > error.total / 2.0;
         if !can_narrow || spent >= self.setup.limits.budget() || self.is_late() {
             return Ok(());
         }
         let (context, work) = (self.setup.context(&best.sizes)?, CHEAP.max(spent / 2.0));
         self.state.work = Work::default();
-        match self.judge(&context, best.networks.clone(), best.sizes, best.findings, Allowance { little: work, much: work }) {
+        match self.judge(
+            &context,
+            best.networks.clone(),
+            best.sizes,
+            best.findings,
+            Allowance { little: work, much: work },
+        ) {
             // It has more paths, so it stands even if they show the bar to be wider.
             Ok(answer) => *best = answer,
             Err(Error::Diverged { .. }) => {}

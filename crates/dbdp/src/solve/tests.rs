@@ -24,7 +24,11 @@ fn play(limits: &Limits, world: impl Fn(&Sizes) -> End) -> (Vec<Round>, Outcome)
     let (mut sizes, mut rounds) = (limits.within(limits.first(10, 0.0, resolution)), Vec::new());
     loop {
         let training = UNIT * (sizes.steps * sizes.samples * sizes.width) as f64 / (100.0 * 2048.0 * 12.0);
-        rounds.push(Round { sizes, work: Work { training, probes: training / 8.0, value: training / 8.0 }, end: world(&sizes) });
+        rounds.push(Round {
+            sizes,
+            work: Work { training, probes: training / 8.0, value: training / 8.0 },
+            end: world(&sizes),
+        });
         assert!(rounds.len() < 30, "the plan does not end");
         match decide(&rounds, limits) {
             Decision::Refine(next) => sizes = next,
@@ -73,10 +77,12 @@ fn the_budget_and_fixed_sizes_are_kept() {
 #[test]
 fn a_divergence_gets_shorter_steps_and_in_the_end_a_rough_answer() {
     let limits = limits(Dbdp::new());
-    let (rounds, outcome) = play(&limits, |sizes| if sizes.steps < 70 { End::Diverged } else { judged(0.5, 0.5) });
+    let (rounds, outcome) =
+        play(&limits, |sizes| if sizes.steps < 70 { End::Diverged } else { judged(0.5, 0.5) });
     assert_eq!((outcome, last(&rounds).steps), (Outcome::Reached, 80));
 
-    let (rounds, outcome) = play(&limits, |sizes| if sizes.steps > 1 { End::Diverged } else { judged(90.0, 90.0) });
+    let (rounds, outcome) =
+        play(&limits, |sizes| if sizes.steps > 1 { End::Diverged } else { judged(90.0, 90.0) });
     assert!(outcome == Outcome::Stalled && useful(&rounds) > 0);
 }
 

@@ -43,7 +43,8 @@ struct Node {
 fn reductions(problem: &Kolmogorov) -> Result<Vec<Value>> {
     let Kolmogorov { spde, horizon, terminal, obstacle, driver, .. } = problem;
     let has_generator = !spde.generator.operator(&spde.basis)?.entries().is_empty();
-    let probe: Vec<_> = (1..=spde.dimension()).map(|k| (1.0 + (1.7 * k as f64).sin().abs()) / k as f64).collect();
+    let probe: Vec<_> =
+        (1..=spde.dimension()).map(|k| (1.0 + (1.7 * k as f64).sin().abs()) / k as f64).collect();
     let (mut chosen, mut seen, x) = (Vec::new(), Vec::new(), Expr::input(probe.len()));
     for (part, is_terminal) in [(Some(terminal), true), (obstacle.as_ref(), false), (Some(driver), false)] {
         let terms = part.map(Term::reductions).unwrap_or_default().into_iter().take(48);
@@ -63,14 +64,16 @@ fn reductions(problem: &Kolmogorov) -> Result<Vec<Value>> {
 /// Turns a record of format 1 into one of format 2, with the same u and z.
 pub(super) fn migrate(record: &mut Value) -> Result<()> {
     let problem = Kolmogorov::deserialize(&record["problem"])?;
-    let (reductions, Networks { grid, nodes }) = (reductions(&problem)?, Networks::deserialize(&record["networks"])?);
+    let (reductions, Networks { grid, nodes }) =
+        (reductions(&problem)?, Networks::deserialize(&record["networks"])?);
     if nodes.len().checked_sub(1) != Some(grid.steps) {
         return Err(crate::error::Error::Misfit.into());
     }
     let node = |Node { net, centre, scale, reductions: scales, size, loss }| {
         let room = 1e-2 * scale.iter().copied().fold(1e-30, f64::max);
         let [low, high] = [-1.0, 1.0].map(|sign: f64| {
-            let bounds = centre.iter().zip(&scale).map(|(centre, scale)| centre + sign * FENCE * scale.max(room));
+            let bounds =
+                centre.iter().zip(&scale).map(|(centre, scale)| centre + sign * FENCE * scale.max(room));
             reductions.iter().map(|_| sign * f64::from(f32::MAX)).chain(bounds).collect::<Vec<_>>()
         });
         let law = json!({"centre": centre, "scale": scale, "reductions": scales});
@@ -90,7 +93,10 @@ pub(super) fn migrate(record: &mut Value) -> Result<()> {
     record["tends_to_terminal"] = json!(false);
 
     let mut add = |pointer: &str, key: &str, value: Value| {
-        record.pointer_mut(pointer).and_then(Value::as_object_mut).map(|table| table.insert(key.into(), value));
+        record
+            .pointer_mut(pointer)
+            .and_then(Value::as_object_mut)
+            .map(|table| table.insert(key.into(), value));
     };
     add("/sizes", "rules", json!({"fineness": 1, "marks": 12}));
     add("/sizes", "precision", json!("single"));

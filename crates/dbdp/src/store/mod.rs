@@ -14,10 +14,10 @@ mod tensors;
 
 use std::path::Path;
 
+pub use deeponet::files::Replacement;
 pub use error::{Error, Result};
 pub use folder::Folder;
 pub use manifest::{Origin, Saved};
-pub use deeponet::files::Replacement;
 
 use crate::Solution;
 

@@ -20,7 +20,16 @@ impl Trainer for Algorithm1 {
     /// are noisier than the default method's, so the estimate takes more paths.
     fn first_sizes(&self, sizes: Sizes) -> Sizes {
         let (paths, probes) = (8 * sizes.paths, 8 * sizes.probes);
-        Sizes { steps: 2 * sizes.steps, samples: 512, width: 64, iterations: 400, paths, probes, reach: 0.0, ..sizes }
+        Sizes {
+            steps: 2 * sizes.steps,
+            samples: 512,
+            width: 64,
+            iterations: 400,
+            paths,
+            probes,
+            reach: 0.0,
+            ..sizes
+        }
     }
 
     fn evenness(&self, _: &Context) -> f64 {
@@ -59,7 +68,8 @@ impl Trainer for Algorithm1 {
             [unknowns.y.clone(), context.driver.at(&next.t.into(), x, &unknowns)]
         });
         let start = if let Net::Paper(net) = &next.node.net { Some(net) } else { None };
-        let fitted = PaperNet::fit_to(&Loss { normals: transition.normals(), miss: &miss, guess }, training, start)?;
+        let fitted =
+            PaperNet::fit_to(&Loss { normals: transition.normals(), miss: &miss, guess }, training, start)?;
         Ok(fitted.map(|fitted| fitted.into_net(Net::Paper)))
     }
 }

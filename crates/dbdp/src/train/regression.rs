@@ -44,12 +44,20 @@ impl Trainer for Regression {
     }
 
     /// Labels use φ itself. Its network starts the next fit, and gives the last step its control variate.
-    fn terminal(&self, pass: Pass, training: &Training, before: Option<&Node>) -> Result<Option<Fitted<Net>>> {
+    fn terminal(
+        &self,
+        pass: Pass,
+        training: &Training,
+        before: Option<&Node>,
+    ) -> Result<Option<Fitted<Net>>> {
         let context = pass.context;
-        let label = Function::new([context.dimension(), context.noise_modes()], |[x, _]| [context.terminal(x)]);
+        let label =
+            Function::new([context.dimension(), context.noise_modes()], |[x, _]| [context.terminal(x)]);
         let iterations = (CARE * pass.sizes.iterations as f64) as usize;
         let labels = Labels { label, is_used: None, later: before.map(|node| [&node.law; 2]), iterations };
-        let Some(warm) = Net::regress(&labels, training, before.map(|node| &node.net))? else { return Ok(None) };
+        let Some(warm) = Net::regress(&labels, training, before.map(|node| &node.net))? else {
+            return Ok(None);
+        };
         let is_stuck = before.is_some_and(|before| warm.loss > STUCK * before.loss)
             && warm.loss.sqrt() > pass.settings.accuracy()
             && context.roughness.is_smooth();
@@ -82,7 +90,8 @@ impl Trainer for Regression {
 
         // The guess must be good to O(h²). It is extrapolated from two nodes between which u is
         // smooth, or else comes from a first attempt.
-        let smooth_until = (*later.grid.stretch(i).end()).min(steps - usize::from(!context.roughness.is_smooth()));
+        let smooth_until =
+            (*later.grid.stretch(i).end()).min(steps - usize::from(!context.roughness.is_smooth()));
         if i + 2 <= smooth_until {
             return train(later, &later.grid.lagrange(i as f64, i + 1..i + 3));
         }

@@ -1,7 +1,5 @@
 //! What a way to train a node must provide.
 
-
-
 use crate::backend::Engine;
 use crate::error::Result;
 use crate::problem::Context;
@@ -41,7 +39,8 @@ pub(crate) trait Trainer: Sync {
     fn blocks(&self, sizes: &Sizes, dimension: usize) -> usize;
 
     /// The node at T. `before` is that of the last round. It gives nothing if a number stops being finite.
-    fn terminal(&self, pass: Pass, training: &Training, before: Option<&Node>) -> Result<Option<Fitted<Net>>>;
+    fn terminal(&self, pass: Pass, training: &Training, before: Option<&Node>)
+    -> Result<Option<Fitted<Net>>>;
 
     /// The node before those of `later`, which it leaves as they are.
     fn node(&self, pass: Pass, training: &Training, later: &mut Networks) -> Result<Option<Fitted<Net>>>;

@@ -47,9 +47,14 @@ impl Networks {
     pub fn suit(&self, context: &Context, frames: &Frames) -> bool {
         let (n, reductions) = (context.dimension(), frames.reductions());
         let suits = |Node { net, law, fence, .. }: &Node| {
-            net.suits(context, reductions) && fence.suits(reductions + n) && [law.centre.len(), law.scale.len()] == [n; 2]
+            net.suits(context, reductions)
+                && fence.suits(reductions + n)
+                && [law.centre.len(), law.scale.len()] == [n; 2]
         };
-        self.grid.is_valid() && self.grid.horizon == context.horizon() && self.is_complete() && self.nodes.iter().all(suits)
+        self.grid.is_valid()
+            && self.grid.horizon == context.horizon()
+            && self.is_complete()
+            && self.nodes.iter().all(suits)
     }
 }
 
@@ -104,7 +109,9 @@ impl<'a> Approximation<'a> {
             Some(net) => outputs(net)?,
             None => {
                 let zero = Outputs { u: 0.0.into(), z: Expr::zeros(context.noise_modes()) };
-                terms.iter().try_fold(zero, |sum, (weight, net)| outputs(net).map(|own| sum.plus(*weight, &own)))?
+                terms
+                    .iter()
+                    .try_fold(zero, |sum, (weight, net)| outputs(net).map(|own| sum.plus(*weight, &own)))?
             }
         };
         // Just before a switch, going on includes the chance to stop at it.
@@ -121,9 +128,17 @@ impl<'a> Approximation<'a> {
     }
 }
 
-fn with_stopping(context: &Context, t: f64, is_switch: bool, x: Expr, continuation: Outputs) -> Function<1, 3> {
+fn with_stopping(
+    context: &Context,
+    t: f64,
+    is_switch: bool,
+    x: Expr,
+    continuation: Outputs,
+) -> Function<1, 3> {
     let Outputs { u, z } = continuation;
-    let Some(stopping) = &context.stopping else { return Function { inputs: [x], outputs: [u.clone(), z, u] } };
+    let Some(stopping) = &context.stopping else {
+        return Function { inputs: [x], outputs: [u.clone(), z, u] };
+    };
     let stopped = Outputs::of(context, t, &x, stopping.payoff(t, &x, is_switch));
     let goes_on = Stopping::goes_on(&u, &stopped.u);
     Function { inputs: [x], outputs: [stopped.u.max(&u), &goes_on * z + (1.0 - &goes_on) * stopped.z, u] }
@@ -159,7 +174,11 @@ impl Snapshot<'_> {
     pub fn unknowns(&self, x: &Expr) -> Unknowns {
         let Reading { u, z, .. } = self.at(x);
         let of_jumps = |jumps: &Jumps| jumps.terms(&self.t.into(), x, (&self.value(), &u), &0.5.into());
-        Unknowns { nonlocal: self.context.jumps.as_ref().map_or(0.0.into(), |jumps| of_jumps(jumps).nonlocal), y: u, z }
+        Unknowns {
+            nonlocal: self.context.jumps.as_ref().map_or(0.0.into(), |jumps| of_jumps(jumps).nonlocal),
+            y: u,
+            z,
+        }
     }
 
     /// The feedback a = ∂ψ/∂z at a state.

@@ -82,11 +82,13 @@ impl PaperNet {
         inputs.sort_by(|&a, &b| x.variance[b].total_cmp(&x.variance[a]));
         inputs.truncate(sizes.inputs);
         let spread = or_one(x.variance[inputs[0]].sqrt());
-        let size = or_one(if u.variance[0] > 0.0 { u.variance[0].sqrt() } else { horizon * psi.square(0).sqrt() });
+        let size =
+            or_one(if u.variance[0] > 0.0 { u.variance[0].sqrt() } else { horizon * psi.square(0).sqrt() });
         // With the five layers of the clipping map, one hidden layer makes the seven of Theorem 5.14.
         let hidden = vec![sizes.width; if settings.approximator == Approximator::Clipped { 1 } else { 2 }];
         let (domain, range) = (Basis::euclidean(inputs.len())?, Basis::euclidean(1 + context.noise_modes())?);
-        let model = DeepOnet::seeded(domain, &hidden, range, activation(settings.approximator), settings.seed)?;
+        let model =
+            DeepOnet::seeded(domain, &hidden, range, activation(settings.approximator), settings.seed)?;
         let of_z = noise.squares().into_iter().map(|variance| size / spread * variance.sqrt());
         Ok(Self {
             approximator: settings.approximator,
@@ -102,7 +104,8 @@ impl PaperNet {
 
     /// The DeepONet that Adam trains, before any clipping.
     fn unclipped(&self) -> Result<DeepOnet> {
-        let network = deeponet::Network::from_parameters(&self.sizes, &self.parameters, activation(self.approximator))?;
+        let network =
+            deeponet::Network::from_parameters(&self.sizes, &self.parameters, activation(self.approximator))?;
         Ok(DeepOnet::new(Basis::euclidean(self.inputs.len())?, network, Basis::euclidean(self.scale.len())?)?)
     }
 
@@ -131,12 +134,13 @@ impl Network for PaperNet {
             None => (Self::first(&target.guess, training)?, FIRST * sizes.iterations),
         };
         let (engine, batch) = (training.engine, sizes.samples.div_ceil(LANES));
-        let loss = Function::new([context.dimension(), target.normals, net.scale.len()], |[x, normals, output]| {
-            let miss = (target.miss)(x, normals, net.decode(output)) / net.scale[0];
-            let loss = miss.square() / (batch * LANES) as f64;
-            [loss.gradient(output), loss]
-        })
-        .compile();
+        let loss =
+            Function::new([context.dimension(), target.normals, net.scale.len()], |[x, normals, output]| {
+                let miss = (target.miss)(x, normals, net.decode(output)) / net.scale[0];
+                let loss = miss.square() / (batch * LANES) as f64;
+                [loss.gradient(output), loss]
+            })
+            .compile();
 
         // The fused kernel works in single precision.
         let encode = Function::new([context.dimension()], |[x]| [net.encode(x)]).compile();
@@ -161,7 +165,8 @@ impl Network for PaperNet {
         net.parameters = fused.parameters().to_vec();
         // A pass forwards and one backwards take three products with the weights.
         let work = (iterations * batch * LANES) as f64 * (loss.cost() + 3 * net.parameters.len()) as f64;
-        let (size, is_finite) = (net.offset.hypot(net.scale[0]), net.parameters.iter().all(|p| p.is_finite()));
+        let (size, is_finite) =
+            (net.offset.hypot(net.scale[0]), net.parameters.iter().all(|p| p.is_finite()));
         Ok(is_finite.then_some(Fitted { network: net, law, size, loss: recent, work }))
     }
 

@@ -63,7 +63,9 @@ fn lowered(equation: &Equation, term: &Term, fineness: usize) -> Result<Function
 impl Features {
     pub fn choose(equation: &Equation, fineness: usize) -> Result<Self> {
         let Equation { problem, model, .. } = equation;
-        let of = |term: &Term, is_carried| term.reductions().into_iter().map(move |term| Reduction { term, is_carried });
+        let of = |term: &Term, is_carried| {
+            term.reductions().into_iter().map(move |term| Reduction { term, is_carried })
+        };
         // A network is also read at its neighbours' times. A reduction that moves with t would there
         // leave the surface of features that the network was trained on.
         let running = problem.obstacle.iter().chain([&problem.driver]).flat_map(|term| of(term, false));
@@ -135,7 +137,8 @@ impl Frame {
     /// These features of a state. Every network reads all the reductions.
     pub fn read(&self, inputs: &[usize], x: &Expr) -> Expr {
         let reductions = self.reductions.len();
-        let entries = inputs.iter().enumerate().skip(reductions).map(|(row, input)| (row, input - reductions, 1.0));
+        let entries =
+            inputs.iter().enumerate().skip(reductions).map(|(row, input)| (row, input - reductions, 1.0));
         let choice =
             Operator::sparse(inputs.len(), x.width(), entries).expect("a network's inputs are features");
         let coordinates = x.apply(&self.to).apply(&choice);

@@ -66,7 +66,8 @@ impl Grid {
             let (to, first) = (interpolate(&demand, end), grid.steps());
             let due = (steps as f64 * (to + (k + 1) as f64) / total).round() as usize;
             let count = due.min(steps.saturating_sub(ends.len() - 1 - k)).saturating_sub(first).max(1);
-            let inner = (1..count).map(|j| interpolate(&inverse, from + (to - from) * j as f64 / count as f64));
+            let inner =
+                (1..count).map(|j| interpolate(&inverse, from + (to - from) * j as f64 / count as f64));
             grid.clocks.extend(inner.chain([end]));
             grid.switches.extend((k + 1 < ends.len()).then_some(first + count));
             from = to;
@@ -128,7 +129,8 @@ impl Grid {
         if times >= 0 {
             return (0..=self.steps() << times).map(|j| j as f64 / 2f64.powi(times)).collect();
         }
-        let is_kept = |&i: &usize| i == 0 || i == self.steps() || (self.stretch(i - 1).end() - i).is_multiple_of(2);
+        let is_kept =
+            |&i: &usize| i == 0 || i == self.steps() || (self.stretch(i - 1).end() - i).is_multiple_of(2);
         (0..=self.steps()).filter(is_kept).map(|i| i as f64).collect()
     }
 

@@ -34,7 +34,11 @@ impl Net {
     }
 
     /// The network that regression fits to these labels.
-    pub fn regress(labels: &Labels, training: &Training, start: Option<&Self>) -> Result<Option<Fitted<Self>>> {
+    pub fn regress(
+        labels: &Labels,
+        training: &Training,
+        start: Option<&Self>,
+    ) -> Result<Option<Fitted<Self>>> {
         let fitted = Ridge::fit_to(labels, training, start.and_then(Self::as_ridge))?;
         Ok(fitted.map(|fitted| fitted.into_net(Self::Ridge)))
     }
@@ -57,7 +61,8 @@ impl Net {
 
     /// A weighted sum, if it is one network again.
     pub fn merged(terms: &[(f64, &Self)]) -> Option<Self> {
-        let ridges: Option<Vec<_>> = terms.iter().map(|(weight, net)| Some((*weight, net.as_ridge()?))).collect();
+        let ridges: Option<Vec<_>> =
+            terms.iter().map(|(weight, net)| Some((*weight, net.as_ridge()?))).collect();
         Ridge::merged(&ridges?).map(Self::Ridge)
     }
 

@@ -16,7 +16,11 @@ pub(crate) trait Network: Sized {
     type Target<'a>;
 
     /// Fits it at one node, from `start`. It gives nothing if a number stops being finite.
-    fn fit_to(target: &Self::Target<'_>, training: &Training, start: Option<&Self>) -> Result<Option<Fitted<Self>>>;
+    fn fit_to(
+        target: &Self::Target<'_>,
+        training: &Training,
+        start: Option<&Self>,
+    ) -> Result<Option<Fitted<Self>>>;
 
     /// Its outputs at a state, when it is read at time `t` in this frame.
     fn outputs(&self, context: &Context, t: f64, frame: &Frame, x: &Expr) -> Result<Outputs>;

@@ -3,9 +3,9 @@
 use hilbert::LANES;
 use hilbert::nalgebra::DVector;
 
-use crate::lbfgs::{CAPACITY, Memory};
 use super::preconditioner::{Curvature, Preconditioner};
 use super::{Pass, Ridge, Sketch};
+use crate::lbfgs::{CAPACITY, Memory};
 
 /// How to fit.
 #[derive(Clone, Copy, Debug)]

@@ -16,8 +16,8 @@ use hilbert_expr::{Operation, Program};
 
 use self::card::{Card, Extent, threads_for};
 use self::encode::{encode, input_rows, split};
-use super::evaluate::{Matrices, cause};
 use super::batch::Chunk;
+use super::evaluate::{Matrices, cause};
 use super::key::Key;
 use crate::error::LaunchError;
 

@@ -34,7 +34,8 @@ pub fn open() -> Result<()> {
         return Ok(());
     }
     // The solver runs on whichever of rayon's threads is free.
-    let (started, granted) = mpi::initialize_with_threading(Threading::Serialized).ok_or(LaunchError::JoinedBefore)?;
+    let (started, granted) =
+        mpi::initialize_with_threading(Threading::Serialized).ok_or(LaunchError::JoinedBefore)?;
     if granted < Threading::Serialized {
         return Err(LaunchError::Threading { granted: format!("{granted:?}") }.into());
     }

@@ -17,7 +17,9 @@ pub(crate) struct Demand(pub(super) Vec<(f64, f64)>);
 /// Times that close in on both ends, where layers and singularities usually are.
 pub(super) fn towards_ends(horizon: f64) -> impl Iterator<Item = f64> {
     let distances = (0..).map(move |power| SHORTEST * horizon * (1.0 + GRADING).powi(power));
-    distances.take_while(move |&distance| distance < horizon / 2.0).flat_map(move |distance| [distance, horizon - distance])
+    distances
+        .take_while(move |&distance| distance < horizon / 2.0)
+        .flat_map(move |distance| [distance, horizon - distance])
 }
 
 /// The longest step at each time that follows this signal.
@@ -42,7 +44,10 @@ impl Demand {
     pub(super) fn of_signals(times: &[f64], signals: &[Vec<f64>]) -> Self {
         let mut longest = vec![f64::INFINITY; times.len()];
         for signal in signals {
-            longest.iter_mut().zip(longest_steps(times, signal)).for_each(|(longest, step)| *longest = longest.min(step));
+            longest
+                .iter_mut()
+                .zip(longest_steps(times, signal))
+                .for_each(|(longest, step)| *longest = longest.min(step));
         }
         Self(times.iter().copied().zip(longest).collect())
     }
@@ -57,7 +62,10 @@ impl Demand {
         for _ in 0..2 {
             let mut before = (0.0, horizon);
             for (t, longest) in &mut all {
-                *longest = longest.min(before.1 + GRADING * (*t - before.0).abs()).min(horizon).max(SHORTEST * horizon);
+                *longest = longest
+                    .min(before.1 + GRADING * (*t - before.0).abs())
+                    .min(horizon)
+                    .max(SHORTEST * horizon);
                 before = (*t, *longest);
             }
             all.reverse();

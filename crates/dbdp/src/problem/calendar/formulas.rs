@@ -37,7 +37,8 @@ fn parts_in_time(equation: &Equation) -> Result<Function<1>> {
     let scope = problem.spde.scope(problem.horizon, &t, &Expr::zeros(equation.model.dimension()));
     let parts = problem.terms().flat_map(|term| term.parts_in(Variable::Time));
     // Unequal weights keep the modes of a sequence from cancelling.
-    let graphs = parts.map(|part| scope.scalar(&part).or_else(|_| scope.sequence(&part).map(|all| mixed(&all))));
+    let graphs =
+        parts.map(|part| scope.scalar(&part).or_else(|_| scope.sequence(&part).map(|all| mixed(&all))));
     let graphs = graphs.collect::<hilbert_expr::Result<Vec<_>>>();
     let graphs = graphs.map_err(|source| Error::Term { part: "formulas of time", source })?;
     Ok(Function { outputs: [Expr::concat(&[graphs, vec![t.clone()]].concat())], inputs: [t] })
@@ -65,7 +66,8 @@ impl Formulas {
         times.sort_by(f64::total_cmp);
         times.dedup_by(|later, earlier| *later - *earlier < SHORTEST * horizon / 4.0);
         let signals = Function::new([1], |[t]| {
-            let terms = equation.parts(t, &Expr::constant(state), 1.0).into_iter().map(|(_, term)| mixed(&term));
+            let terms =
+                equation.parts(t, &Expr::constant(state), 1.0).into_iter().map(|(_, term)| mixed(&term));
             [Expr::concat(&terms.chain(own.call([t])).collect::<Vec<_>>())]
         })
         .compile();

@@ -38,7 +38,8 @@ pub(crate) struct Calendar {
 impl Calendar {
     pub fn new(equation: &Equation, survey: &Survey) -> Result<Self> {
         let horizon = equation.problem.horizon;
-        let Formulas { mut switches, demand, is_singular } = Formulas::read(equation, &block::lane(&survey.ends, 0))?;
+        let Formulas { mut switches, demand, is_singular } =
+            Formulas::read(equation, &block::lane(&survey.ends, 0))?;
         let (mut demand, mut inset) = (Demand::default().and(&demand, horizon), Inset::Ends);
         if demand.count() + switches.len() as f64 > MOST_STEPS {
             (demand, inset) = (Demand::default(), Inset::Random);
@@ -48,7 +49,8 @@ impl Calendar {
         }
         // A state that moves too fast to follow is left to the estimate's finer grids.
         for more in [motion::layers(equation, survey)?, motion::along_path(equation, survey)?] {
-            demand = Some(demand.and(&more, horizon)).filter(|both| both.count() <= MOST_STEPS).unwrap_or(demand);
+            demand =
+                Some(demand.and(&more, horizon)).filter(|both| both.count() <= MOST_STEPS).unwrap_or(demand);
         }
         Ok(Self { switches, demand, inset })
     }

@@ -44,7 +44,8 @@ pub(super) fn along_path(equation: &Equation, survey: &Survey) -> Result<Demand>
     loop {
         let blur = (t / horizon).sqrt();
         let blurred = |k: usize| Row::from_fn(|i| x[k] + blur * (survey.ends[k][i] - means[k]));
-        let [values] = costs.run([&[Row::splat(t)], &(0..x.len()).map(blurred).collect::<Block<f64>>()], &mut scratch);
+        let [values] =
+            costs.run([&[Row::splat(t)], &(0..x.len()).map(blurred).collect::<Block<f64>>()], &mut scratch);
         signals.iter_mut().zip(values).for_each(|(signal, row)| signal.push(row.total()));
         times.push(t);
         if t >= (1.0 - SHORTEST) * horizon || times.len() as f64 > 4.0 * SHARPNESS {
@@ -59,9 +60,11 @@ pub(super) fn along_path(equation: &Equation, survey: &Survey) -> Result<Demand>
             let (stepper, mut next) = (&steppers[&power], block::repeated(&x));
             stepper.advance(t, &mut next, &block::zeros(stepper.normals()), &mut scratch)?;
             let next = block::lane(&next, 0);
-            let is_short = distance(&next, &x) <= (range / SHARPNESS).max(spread * ((t + h) / horizon).sqrt());
+            let is_short =
+                distance(&next, &x) <= (range / SHARPNESS).max(spread * ((t + h) / horizon).sqrt());
             if (is_short && t + h <= (1.0 + SHORTEST) * horizon) || h <= 2.0 * SHORTEST * horizon {
-                (t, halvings, range, x) = ((t + h).min(horizon), power, range.max(distance(&next, start)), next);
+                (t, halvings, range, x) =
+                    ((t + h).min(horizon), power, range.max(distance(&next, start)), next);
                 break;
             }
         }
@@ -99,7 +102,8 @@ pub(super) fn layers(equation: &Equation, survey: &Survey) -> Result<Demand> {
         let direction = &control * control.dot(&control).sqrt().unary(Unary::Inverse);
         let (state, [moved]) = (Expr::input(x.width()), equation.model.diffusion.call([t, x, &direction]));
         let of_state = driver.slopes(t, &state, &stand_in(equation, t, &state)).z;
-        let [change] = Function { outputs: [of_state.push_forward(&state, &moved)], inputs: [state] }.call([x]);
+        let [change] =
+            Function { outputs: [of_state.push_forward(&state, &moved)], inputs: [state] }.call([x]);
         Expr::concat(&[y, change.dot(&direction)])
     });
     let [discount, control] = [0, 1].map(|k| root_mean_square(&rates[k..=k]));

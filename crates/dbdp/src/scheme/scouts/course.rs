@@ -65,25 +65,31 @@ impl<'a> Course<'a> {
         let (driver, horizon) = (&context.driver, context.horizon());
         let compile = |h: f64| {
             let step = context.between_jumps.step(Scheme::SecondOrder, h)?;
-            let forward = Function::new([1, context.dimension() + 2, context.noise_modes()], |[t, state, push]| {
-                let ([x, amount, discount], middle) = (parts(state), t + h / 2.0);
-                let (z, noise) = match means {
-                    Means::Noise => (driver.zero().z, push.clone()),
-                    Means::Control(factors) => (Expr::constant(factors) / h.sqrt() * push, driver.zero().z),
-                };
-                let unknowns = Unknowns { y: typical.into(), z, ..driver.zero() };
-                let slopes = driver.slopes(&middle, &x, &unknowns);
-                let normals = (noise + h.sqrt() * &slopes.z).embed(0, step.inputs[2].width());
-                let [next] = step.call([t, &x, &normals]);
-                let running = driver.at(&middle, &x, &unknowns) - slopes.z.dot(&unknowns.z) - typical * &slopes.y;
-                // A payoff that may be taken at any time counts as if it were spread over the horizon.
-                let payoff = context.equation.obstacle.iter().flat_map(|obstacle| obstacle.call([&middle, &next]));
-                let rate = payoff.fold(running, |sum, payoff| sum + payoff / horizon);
-                let growth = (h * slopes.y).min(1.0);
-                let amount = amount + &discount * h * rate / (1.0 - growth.min(0.0));
-                [Expr::concat(&[next, amount, discount * growth.exp()])]
-            });
-            let ([t, state, push], cotangent) = (forward.inputs.clone(), Expr::input(context.dimension() + 2));
+            let forward =
+                Function::new([1, context.dimension() + 2, context.noise_modes()], |[t, state, push]| {
+                    let ([x, amount, discount], middle) = (parts(state), t + h / 2.0);
+                    let (z, noise) = match means {
+                        Means::Noise => (driver.zero().z, push.clone()),
+                        Means::Control(factors) => {
+                            (Expr::constant(factors) / h.sqrt() * push, driver.zero().z)
+                        }
+                    };
+                    let unknowns = Unknowns { y: typical.into(), z, ..driver.zero() };
+                    let slopes = driver.slopes(&middle, &x, &unknowns);
+                    let normals = (noise + h.sqrt() * &slopes.z).embed(0, step.inputs[2].width());
+                    let [next] = step.call([t, &x, &normals]);
+                    let running =
+                        driver.at(&middle, &x, &unknowns) - slopes.z.dot(&unknowns.z) - typical * &slopes.y;
+                    // A payoff that may be taken at any time counts as if it were spread over the horizon.
+                    let payoff =
+                        context.equation.obstacle.iter().flat_map(|obstacle| obstacle.call([&middle, &next]));
+                    let rate = payoff.fold(running, |sum, payoff| sum + payoff / horizon);
+                    let growth = (h * slopes.y).min(1.0);
+                    let amount = amount + &discount * h * rate / (1.0 - growth.min(0.0));
+                    [Expr::concat(&[next, amount, discount * growth.exp()])]
+                });
+            let ([t, state, push], cotangent) =
+                (forward.inputs.clone(), Expr::input(context.dimension() + 2));
             let outputs = [&state, &push].map(|input| forward.outputs[0].pull_back(&cotangent, input));
             let adjoint = Function { inputs: [t, state, push, cotangent], outputs }.compile();
             Ok::<_, crate::error::Error>((h, Arc::new(Programs { forward: forward.compile(), adjoint })))
@@ -103,10 +109,13 @@ impl<'a> Course<'a> {
 
     /// What a path does in continuous time: the shift of the noise, or z.
     pub fn route(&self, path: &Path, is_learnable: bool) -> Route {
-        let legs = self.legs.iter().zip(path.as_slice().chunks(self.context.noise_modes())).map(|((span, _), push)| {
-            let factor = |k: usize| if let Means::Control(factors) = self.means { factors[k] } else { 1.0 };
-            (*span, push.iter().enumerate().map(|(k, push)| factor(k) * push / span.1.sqrt()).collect())
-        });
+        let legs = self.legs.iter().zip(path.as_slice().chunks(self.context.noise_modes())).map(
+            |((span, _), push)| {
+                let factor =
+                    |k: usize| if let Means::Control(factors) = self.means { factors[k] } else { 1.0 };
+                (*span, push.iter().enumerate().map(|(k, push)| factor(k) * push / span.1.sqrt()).collect())
+            },
+        );
         Route { legs: legs.collect(), length: path.norm(), is_learnable }
     }
 
@@ -115,25 +124,37 @@ impl<'a> Course<'a> {
     pub fn run(&self, finish: &Finish, paths: &[(usize, &Path)], with_gradient: bool) -> Vec<(f64, Path)> {
         let (m, length, scratch) = (self.context.noise_modes(), paths[0].1.len(), &mut Block::new());
         let mut pushes = block::zeros::<f64>(length);
-        block::pack(&paths.iter().flat_map(|(_, path)| path.as_slice()).copied().collect::<Vec<_>>(), &mut pushes);
-        let mut states = vec![block::repeated(&[&self.context.problem().start.mean[..], &[0.0, 1.0]].concat())];
+        block::pack(
+            &paths.iter().flat_map(|(_, path)| path.as_slice()).copied().collect::<Vec<_>>(),
+            &mut pushes,
+        );
+        let mut states =
+            vec![block::repeated(&[&self.context.problem().start.mean[..], &[0.0, 1.0]].concat())];
         for (j, (((t, _), programs), push)) in self.legs.iter().zip(pushes.chunks(m)).enumerate() {
             let [next] = programs.forward.run([&[Row::splat(*t)], &states[j], push], scratch);
             states.push(next.to_vec());
         }
         let aim = |k| Row::from_fn(|i| f64::from(paths[i.min(paths.len() - 1)].0 == k));
         let aims: Block<f64> = (0..finish.0.input_widths()[1]).map(aim).collect();
-        let [values, mut cotangent] = finish.0.run([&states[self.legs.len()], &aims], scratch).map(<[_]>::to_vec);
+        let [values, mut cotangent] =
+            finish.0.run([&states[self.legs.len()], &aims], scratch).map(<[_]>::to_vec);
         if !with_gradient {
             return values[0][..paths.len()].iter().map(|&value| (value, Path::zeros(0))).collect();
         }
-        for ((((t, _), programs), push), state) in self.legs.iter().zip(pushes.chunks_mut(m)).zip(&states).rev() {
-            let [of_state, of_push] = programs.adjoint.run([&[Row::splat(*t)], state, push, &cotangent], scratch);
+        for ((((t, _), programs), push), state) in
+            self.legs.iter().zip(pushes.chunks_mut(m)).zip(&states).rev()
+        {
+            let [of_state, of_push] =
+                programs.adjoint.run([&[Row::splat(*t)], state, push, &cotangent], scratch);
             cotangent.copy_from_slice(of_state);
             push.copy_from_slice(of_push);
         }
         let mut gradients = vec![0.0; paths.len().min(LANES) * length];
         block::unpack(&pushes, &mut gradients);
-        values[0].iter().zip(gradients.chunks(length)).map(|(&value, own)| (value, Path::from_row_slice(own))).collect()
+        values[0]
+            .iter()
+            .zip(gradients.chunks(length))
+            .map(|(&value, own)| (value, Path::from_row_slice(own)))
+            .collect()
     }
 }

@@ -50,7 +50,8 @@ pub(super) fn evaluate(
     with_gradient: bool,
 ) -> Vec<Scout> {
     let paths: Vec<_> = starts.iter().map(|(_, (aim, path))| (*aim, path)).collect();
-    let results: Vec<_> = paths.chunks(LANES).flat_map(|paths| course.run(finish, paths, with_gradient)).collect();
+    let results: Vec<_> =
+        paths.chunks(LANES).flat_map(|paths| course.run(finish, paths, with_gradient)).collect();
     let scout = |((lane, (aim, path)), (reading, mut gradient)): ((usize, (usize, Path)), (f64, Path))| {
         let Cost { value, by_reading, by_effort } = objective.cost(lane, reading, path.norm_squared());
         if with_gradient {
@@ -73,13 +74,19 @@ struct Progress {
 }
 
 /// Takes each start downhill.
-pub(super) fn descend(on: (&Course, &Finish), objective: &impl Objective, starts: Vec<(usize, Path)>) -> Vec<Scout> {
+pub(super) fn descend(
+    on: (&Course, &Finish),
+    objective: &impl Objective,
+    starts: Vec<(usize, Path)>,
+) -> Vec<Scout> {
     let mut scouts = evaluate(on, objective, starts.into_iter().enumerate().collect(), true);
     let mut progress: Vec<_> = scouts.iter().map(|_| Progress::default()).collect();
     for _ in 0..EVALUATIONS {
         let trial = |(lane, (scout, progress)): (usize, (&Scout, &Progress))| {
             let ([first, most], slope) = (objective.stride(scout), scout.gradient.norm());
-            objective.worthwhile(scout).filter(|_| scout.cost.is_finite() && slope > 0.0 && progress.idle < 2 * PATIENCE)?;
+            objective
+                .worthwhile(scout)
+                .filter(|_| scout.cost.is_finite() && slope > 0.0 && progress.idle < 2 * PATIENCE)?;
             let scale = progress.scale.unwrap_or(first / slope);
             let step = progress.memory.direction(&scout.gradient, |v| scale * v).cap_magnitude(most);
             Some((lane, (scout.aim, &scout.path + RETREAT.powi(progress.failures) * step)))

@@ -60,7 +60,9 @@ impl Objective for Quest {
                 let change = payoff - usual;
                 Cost { value: effort / 2.0 - change.abs().ln(), by_reading: -1.0 / change, by_effort: 0.5 }
             }
-            Self::Well(curvature) => Cost { value: -curvature * payoff, by_reading: -curvature, by_effort: 0.0 },
+            Self::Well(curvature) => {
+                Cost { value: -curvature * payoff, by_reading: -curvature, by_effort: 0.0 }
+            }
         }
     }
 
@@ -108,8 +110,12 @@ fn explore(on: (&Course, &Finish), quest: &Quest, rays: &[Ray]) -> (Vec<Scout>, 
 fn is_linear_quadratic(context: &Context) -> bool {
     let (n, m) = (context.dimension(), context.noise_modes());
     let (t, all) = (Expr::input(1), Expr::input(n + m + 1));
-    let (x, unknowns) = (all.select(0..n), Unknowns { y: all.select([n + m]), z: all.select(n..n + m), nonlocal: 0.0.into() });
-    let (costs, model) = (context.terminal(&x) + context.driver.at(&t, &x, &unknowns), &context.equation.model);
+    let (x, unknowns) = (
+        all.select(0..n),
+        Unknowns { y: all.select([n + m]), z: all.select(n..n + m), nonlocal: 0.0.into() },
+    );
+    let (costs, model) =
+        (context.terminal(&x) + context.driver.at(&t, &x, &unknowns), &context.equation.model);
     context.stopping.is_none()
         && model.is_additive()
         && model.drift.call([&t, &x])[0].is_affine_in(&all)
@@ -125,7 +131,11 @@ fn curvatures(context: &Context, survey: &Survey, typical: f64) -> Option<Vec<f6
     let step = or_one(survey.size(&context.equation)) / context.horizon().sqrt();
     let secants = survey.values::<f64>(|t, x| {
         let control = |z: f64| {
-            let unknowns = Unknowns { y: typical.into(), z: Expr::from(z).repeat(context.noise_modes()), ..driver.zero() };
+            let unknowns = Unknowns {
+                y: typical.into(),
+                z: Expr::from(z).repeat(context.noise_modes()),
+                ..driver.zero()
+            };
             driver.slopes(t, x, &unknowns).z
         };
         (control(step) - control(-step)) / (2.0 * step)
@@ -148,7 +158,8 @@ pub(super) fn search(context: &Context, survey: &Survey, accuracy: f64) -> Resul
     let mut rays = rays(context, survey, &course);
     rays.extend(Ray::pair(&slope));
     // Equal rays are common in few dimensions.
-    let is_new = |&j: &usize| rays[..j].iter().all(|ray| ray.path.metric_distance(&rays[j].path) > SETTLED * RARE);
+    let is_new =
+        |&j: &usize| rays[..j].iter().all(|ray| ray.path.metric_distance(&rays[j].path) > SETTLED * RARE);
     let rays: Vec<_> = (0..rays.len()).filter(is_new).map(|j| rays[j].clone()).collect();
 
     let curvatures = curvatures(context, survey, typical);
@@ -160,7 +171,8 @@ pub(super) fn search(context: &Context, survey: &Survey, accuracy: f64) -> Resul
         // A shift of the noise covers what lies within a standard deviation or two of it.
         let scouts = distinct(scouts, |_| RARE).into_iter().filter(|scout| scout.cost < highest);
         // A control keeps away from what is dear, so that matters only if no plain path shows it.
-        let scouts = scouts.filter(|scout| leading * (scout.reading - usual) >= 0.0 || scout.path.norm() > 2.0 * RARE);
+        let scouts =
+            scouts.filter(|scout| leading * (scout.reading - usual) >= 0.0 || scout.path.norm() > 2.0 * RARE);
         let route = |Scout { path, .. }| {
             // Paths along a route stray this far beyond its end.
             let beyond = (1.0 + 2.0 * RARE / path.norm()) * &path;
@@ -170,7 +182,8 @@ pub(super) fn search(context: &Context, survey: &Survey, accuracy: f64) -> Resul
     };
     let wells = || -> Result<_> {
         let Some(curvatures) = &curvatures else { return Ok(Vec::new()) };
-        let factors: Vec<_> = curvatures.iter().map(|&own| if own == 0.0 { 0.0 } else { 1.0 / own }).collect();
+        let factors: Vec<_> =
+            curvatures.iter().map(|&own| if own == 0.0 { 0.0 } else { 1.0 / own }).collect();
         let course = Course::new(context, Means::Control(&factors), typical)?;
         let (scouts, lowest) = explore((&course, &finish), &Quest::Well(leading), &rays);
         // A well's weight is about exp(−cost). The coarse course may be off by a share of its effort.
@@ -181,7 +194,13 @@ pub(super) fn search(context: &Context, survey: &Survey, accuracy: f64) -> Resul
         Ok(scouts.take(MOST_WELLS).map(|scout| course.route(&scout.path, true)).collect())
     };
     let (rare, wells) = rayon::join(rare, wells);
-    let still = course.run(&Finish::new(context, |[x, ..]| context.terminal(x)), &[(0, &still)], false)[0].0.abs();
+    let still =
+        course.run(&Finish::new(context, |[x, ..]| context.terminal(x)), &[(0, &still)], false)[0].0.abs();
     let is_unseen = !context.roughness.is_smooth() && still > LEARNABLE * root_mean_square(&terminal);
-    Ok(Found { rare, peak: if is_unseen { still } else { 0.0 }, wells: wells?, sign_of_cost: -leading.signum() })
+    Ok(Found {
+        rare,
+        peak: if is_unseen { still } else { 0.0 },
+        wells: wells?,
+        sign_of_cost: -leading.signum(),
+    })
 }

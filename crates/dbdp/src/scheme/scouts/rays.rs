@@ -31,7 +31,10 @@ const THRIFT: f64 = 0.02;
 fn corners(context: &Context, survey: &Survey, x: &Expr, part: usize) -> Vec<Expr> {
     let arguments = |t: &Expr, x: &Expr| -> Vec<Expr> {
         let thresholds = context.equation.parts(t, x, 1.0).swap_remove(part).1.thresholds(x).into_iter();
-        thresholds.filter(|own| own.is_one_sided && own.argument.width() == 1).map(|own| own.argument).collect()
+        thresholds
+            .filter(|own| own.is_one_sided && own.argument.width() == 1)
+            .map(|own| own.argument)
+            .collect()
     };
     let own = arguments(&survey.time().into(), x);
     if own.len() < 2 {
@@ -54,11 +57,12 @@ fn targets(context: &Context, survey: &Survey, x: &Expr) -> Vec<Expr> {
         1 => argument.clone(),
         _ => argument.dot(argument).sqrt(),
     };
-    let entries = thresholds.iter().filter(|own| own.is_one_sided && own.argument.width() > 1).flat_map(|own| {
-        // The entries of a state are apart, but neighbouring values of a field move together.
-        let (width, most) = (own.argument.width(), context.dimension().min(MOST_TARGETS));
-        (0..width).step_by(width.div_ceil(most)).map(|k| own.argument.select([k]))
-    });
+    let entries =
+        thresholds.iter().filter(|own| own.is_one_sided && own.argument.width() > 1).flat_map(|own| {
+            // The entries of a state are apart, but neighbouring values of a field move together.
+            let (width, most) = (own.argument.width(), context.dimension().min(MOST_TARGETS));
+            (0..width).step_by(width.div_ceil(most)).map(|k| own.argument.select([k]))
+        });
     let corners = (0..parts.len()).flat_map(|k| corners(context, survey, x, k));
     corners.chain(thresholds.iter().map(whole)).chain(entries).take(MOST_TARGETS).collect()
 }
@@ -97,7 +101,10 @@ impl Ray {
     /// The two rays along a direction, unless it is zero or not finite.
     pub fn pair(direction: &Path) -> impl Iterator<Item = Self> + use<> {
         let path = USUAL_LENGTH * direction.normalize();
-        [-&path, path].into_iter().filter(|path| path.norm().is_finite()).map(|path| Self { path, is_aimed: false })
+        [-&path, path]
+            .into_iter()
+            .filter(|path| path.norm().is_finite())
+            .map(|path| Self { path, is_aimed: false })
     }
 }
 
@@ -127,7 +134,8 @@ pub(super) fn rays(context: &Context, survey: &Survey, course: &Course) -> Vec<R
     }
     let (count, targets) = (targets.len(), Function { inputs: [x], outputs: [Expr::concat(&targets)] });
     let finish = Finish::new(context, |[x, ..]| Expr::concat(&targets.call([x])));
-    let starts = random_paths(context, course, 2 * count).into_iter().enumerate().map(|(j, path)| (j, (j / 2, path)));
+    let starts =
+        random_paths(context, course, 2 * count).into_iter().enumerate().map(|(j, path)| (j, (j / 2, path)));
     let (mut far, mut sizes) = (Vec::new(), Vec::new());
     for scout in evaluate((course, &finish), &Seek(Vec::new()), starts.collect(), true) {
         let slope = (&scout.gradient - THRIFT * &scout.path) / (2.0 * scout.reading);

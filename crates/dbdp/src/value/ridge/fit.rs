@@ -20,7 +20,8 @@ const LEAST_USED: f64 = 0.01;
 fn labeller(label: &Function<2>, Training { context, frame, t, .. }: &Training) -> Program<2, 6> {
     let Function { inputs: [x, normals], outputs: [value] } = label;
     let reductions = frame.reductions_of(x);
-    let tangents: Vec<_> = reductions.iter().map(|reduction| frame.gradient(&reduction.gradient(x))).collect();
+    let tangents: Vec<_> =
+        reductions.iter().map(|reduction| frame.gradient(&reduction.gradient(x))).collect();
     let joined = |parts: &[Expr]| if parts.is_empty() { 0.0.into() } else { Expr::concat(parts) };
     let brownian = normals.select(0..context.noise_modes());
     let [noise] = context.equation.model.diffusion.call([&context.inside(*t), x, &brownian]);
@@ -50,12 +51,13 @@ pub(super) fn regress(labels: &Labels, training: &Training, warm: Option<&Ridge>
     let moments = Columns::from(moments);
     let scaling = Scaling::new(&moments, training, labels.later);
     let scaler = scaling.function(labeller.output_rows().map(|rows| rows.len())).compile();
-    let scaled = |batches: [Batch; 6]| Labelled::from(engine.run(&scaler, batches.each_ref()).map(Batch::single));
+    let scaled =
+        |batches: [Batch; 6]| Labelled::from(engine.run(&scaler, batches.each_ref()).map(Batch::single));
     let samples: Vec<_> = columns.into_par_iter().map(scaled).collect();
 
     let (mut ridge, count) = (start(warm, &scaling, training, &samples), training.samples());
-    let mut work =
-        Engine::work_to_build(&labeller) + (engine.work_to_run(&labeller) + engine.work_to_run(&scaler)) * count as f64;
+    let mut work = Engine::work_to_build(&labeller)
+        + (engine.work_to_run(&labeller) + engine.work_to_run(&scaler)) * count as f64;
     let fitting = Fitting {
         samples: count,
         derived: scaling.reductions,
@@ -86,7 +88,8 @@ fn start(warm: Option<&Ridge>, scaling: &Scaling, training: &Training, samples: 
     if ridge.width() < width {
         let rows = width.div_ceil(LANES) * (ridge.inputs.len() + 1);
         let random = engine.stream(Purpose::Units, training.node, 0).normals(rows);
-        let first = std::array::from_fn(|k| engine.first_block(samples.first().map(|first| first.batches()[k])));
+        let first =
+            std::array::from_fn(|k| engine.first_block(samples.first().map(|first| first.batches()[k])));
         add_units(&mut ridge, width, scaling, &first.into(), &random);
     }
     ridge
@@ -94,7 +97,13 @@ fn start(warm: Option<&Ridge>, scaling: &Scaling, training: &Training, samples: 
 
 /// The mean miss where the fit will be used. The misses elsewhere are dropped, so these must
 /// balance by themselves.
-fn mean_miss(ridge: &Ridge, is_used: &Function<2>, scaling: &Scaling, training: &Training, samples: &[Labelled]) -> f64 {
+fn mean_miss(
+    ridge: &Ridge,
+    is_used: &Function<2>,
+    scaling: &Scaling,
+    training: &Training,
+    samples: &[Labelled],
+) -> f64 {
     let Training { context, engine, frame, states, .. } = training;
     let program = Function::new([context.dimension(), 1], |[x, label]| {
         let fitted = ridge.graph(&frame.read(&ridge.inputs, x));

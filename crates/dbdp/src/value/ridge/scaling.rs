@@ -76,11 +76,14 @@ impl Scaling {
         let floor = resolution / 10.0 * or_one((0..n).map(of_coordinate).fold(0.0, f64::max));
         let spread: Vec<_> = (0..n).map(|k| of_coordinate(k).max(floor)).collect();
         // How much a function with these gradients varies along coordinate k.
-        let energy = |gradients: &Moments, first: usize, k: usize| gradients.square(first + k) * spread[k].powi(2);
+        let energy =
+            |gradients: &Moments, first: usize, k: usize| gradients.square(first + k) * spread[k].powi(2);
         let of_reduction = |r: usize| {
-            let variance = moments.reductions.variance[r].max((0..n).map(|k| energy(tangents, r * n, k)).sum());
+            let variance =
+                moments.reductions.variance[r].max((0..n).map(|k| energy(tangents, r * n, k)).sum());
             let own = or_one(variance.sqrt().max(resolution * moments.reductions.mean[r].abs()));
-            let least = later.into_iter().flatten().zip(LEAST_SHARES).map(|(law, share)| share * law.reductions[r]);
+            let least =
+                later.into_iter().flatten().zip(LEAST_SHARES).map(|(law, share)| share * law.reductions[r]);
             least.fold(own, f64::max)
         };
 
@@ -125,7 +128,11 @@ impl Scaling {
 
     pub fn law(&self) -> Law {
         let (reductions, scale) = self.scale.split_at(self.reductions);
-        Law { centre: self.centre[self.reductions..].to_vec(), scale: scale.to_vec(), reductions: reductions.to_vec() }
+        Law {
+            centre: self.centre[self.reductions..].to_vec(),
+            scale: scale.to_vec(),
+            reductions: reductions.to_vec(),
+        }
     }
 
     /// A network, or else the mean of the labels, in scaled units.
@@ -138,7 +145,8 @@ impl Scaling {
 
     /// A scaled network in the problem's own units.
     pub fn undo(&self, ridge: Ridge) -> Ridge {
-        let mut ridge = ridge.scaled(&self.units().iter().map(|unit| 1.0 / unit).collect::<Vec<_>>(), self.size);
+        let mut ridge =
+            ridge.scaled(&self.units().iter().map(|unit| 1.0 / unit).collect::<Vec<_>>(), self.size);
         ridge.constant += self.offset;
         ridge
     }
@@ -154,7 +162,8 @@ impl Scaling {
             let mut scaled_tangents = tangents.clone();
             if first > 0 {
                 features = features + reductions.embed(0, d);
-                let ratios = units[..first].iter().flat_map(|own| units[first..].iter().map(move |unit| unit / own));
+                let ratios =
+                    units[..first].iter().flat_map(|own| units[first..].iter().map(move |unit| unit / own));
                 let rows = (0..first).flat_map(|r| chosen().map(move |k| r * coordinates.width() + k));
                 scaled_tangents = tangents.select(rows) * Expr::constant(&ratios.collect::<Vec<_>>());
             }

@@ -34,8 +34,11 @@ pub(crate) fn add_units(
     let alignment = |r: usize| {
         (0..LANES)
             .map(|i| {
-                dot(&slope(i), &unit_length(block::lane(&tangents[r * (d - reductions)..][..d - reductions], i)))
-                    .powi(2)
+                dot(
+                    &slope(i),
+                    &unit_length(block::lane(&tangents[r * (d - reductions)..][..d - reductions], i)),
+                )
+                .powi(2)
             })
             .sum::<f64>()
             / LANES as f64

@@ -113,7 +113,10 @@ impl Landing {
             passage.to.reductions_of(&end).iter().map(|reduction| reduction.gradient(&xi)).collect();
         Self {
             features: at_shift(passage.to.read(inputs, &end)),
-            bends: slopes.iter().map(|slope| at_shift(slope.sum().gradient(&xi)).select(covered.iter().copied())).collect(),
+            bends: slopes
+                .iter()
+                .map(|slope| at_shift(slope.sum().gradient(&xi)).select(covered.iter().copied()))
+                .collect(),
             slopes: slopes.into_iter().map(|slope| at_shift(slope).select(covered.iter().copied())).collect(),
         }
     }
@@ -141,7 +144,8 @@ impl Landing {
 fn noise_ratio(&Passage { context, t, x, .. }: &Passage, typical: &Expr) -> Expr {
     let model = &context.equation.model;
     let strength = |x: &Expr| {
-        let [noise] = model.diffusion.call([&context.inside(t), x, &Expr::from(1.0).repeat(model.noise_modes())]);
+        let [noise] =
+            model.diffusion.call([&context.inside(t), x, &Expr::from(1.0).repeat(model.noise_modes())]);
         noise.dot(&noise).sqrt()
     };
     if model.is_additive() { 1.0.into() } else { strength(x) * strength(typical).unary(Unary::Inverse) }
@@ -160,7 +164,8 @@ pub(super) fn control_variate(ridge: &Ridge, passage: &Passage) -> Result<Expr> 
     let (typical, corner) = (from.from.apply(centre)?, from.from.apply(&corner)?);
 
     let end = Function::new([x.width(), modes], |[x, xi]| [(passage.landing)(x, &xi.apply(&placed))]);
-    let features = Function { inputs: end.inputs.clone(), outputs: [to.read(&ridge.inputs, &end.outputs[0])] };
+    let features =
+        Function { inputs: end.inputs.clone(), outputs: [to.read(&ridge.inputs, &end.outputs[0])] };
     let [mut v, mut d] = differences(&features.compile(), inputs, &typical);
     v.rows_mut(0, reductions).fill(0.0);
 
@@ -173,7 +178,8 @@ pub(super) fn control_variate(ridge: &Ridge, passage: &Passage) -> Result<Expr> 
     };
     let land = |x: &Expr, shift: &Expr| Landing::new(&cheap, passage, &ridge.inputs, [x, shift], &covered);
     let (landing, ratio) = (land(x, &(h.sqrt() * control)), noise_ratio(passage, &Expr::constant(&typical)));
-    let (xi, g) = (normals.select(covered.iter().copied()), &landing.features - Expr::constant(&ridge.centre));
+    let (xi, g) =
+        (normals.select(covered.iter().copied()), &landing.features - Expr::constant(&ridge.centre));
     let w = DMatrix::from_fn(ridge.width(), inputs, |j, k| ridge.weight(j, k));
 
     // A unit that is sharp beside the noise acts through its curvature averaged over that noise.
@@ -194,8 +200,7 @@ pub(super) fn control_variate(ridge: &Ridge, passage: &Passage) -> Result<Expr> 
     }
     let excess = (xi.square() - 1.0) / 2.0;
     variate = variate
-        + ratio.square()
-            * excess.dot(&Expr::constant(&driver_curvature(&end, passage, [&typical, &corner])));
+        + ratio.square() * excess.dot(&Expr::constant(&driver_curvature(&end, passage, [&typical, &corner])));
 
     // What is left is û's slope in each feature that bends, times that bend.
     let slopes = |features: &[usize]| {
