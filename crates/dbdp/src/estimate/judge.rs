@@ -188,7 +188,7 @@ impl Judge<'_> {
             let is_last = excess.u.total.max(excess.z.total) <= 1.0 && fixed < allowed;
             let left = first_work - work + if is_last { allowance().much } else { allowance().little };
             let wanted = (sampling / (AIM * room - time.min(room / 2.0))).powi(2);
-            let factor = wanted.max(GROWTH[0]).min(GROWTH[1]).min(1.0 + left / ladder.work_to_double());
+            let factor = wanted.max(GROWTH[0]).min(GROWTH[1].min(1.0 + left / ladder.work_to_double()));
 
             if total <= allowed || time + sampling <= room.min(fixed / 2.0) {
             } else if time > (room / 2.0).max(sampling)

@@ -67,10 +67,11 @@ impl Limits {
     pub fn first(&self, steps: usize, strength: f64, Resolution { rules, precision }: Resolution) -> Sizes {
         let tolerance = self.settings.tolerance.clamp(DEFAULT_TOLERANCE / 1.5, 10.0 * DEFAULT_TOLERANCE);
         let grown = |size: usize| (size as f64 * (DEFAULT_TOLERANCE / tolerance).sqrt()).round() as usize;
+        // A route to a distant well spreads the samples thin. It is fast, and its kink moves fast.
+        let spread = self.least_reach.min(4.0);
         Sizes {
-            // A route to a distant well is fast, and its kink moves fast.
-            steps: (grown(steps).max(4) as f64 * self.least_reach.min(4.0)) as usize,
-            samples: grown(FIRST.samples),
+            steps: (grown(steps).max(4) as f64 * spread.powf(1.5)) as usize,
+            samples: (grown(FIRST.samples) as f64 * spread) as usize,
             neglect: NEGLECT * tolerance.powi(2),
             // Until there is a feedback to follow, the states must reach as far as it may take them.
             reach: (strength / COVERED_STRENGTH).max(self.least_reach).min(1e3),

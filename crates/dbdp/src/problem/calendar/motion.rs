@@ -1,6 +1,6 @@
 //! How the costs change because the state moves, and the layers in which u itself changes fast.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 
 use hilbert::{Block, LANES, Row, block};
 use hilbert_expr::{Expr, Function, Unary, Variable};
@@ -54,8 +54,8 @@ pub(super) fn along_path(equation: &Equation, survey: &Survey) -> Result<Demand>
         // Each step first tries twice the length of the last.
         for power in (halvings - 1).max(FEWEST_HALVINGS).. {
             let h = horizon / 2f64.powi(power);
-            if !steppers.contains_key(&power) {
-                steppers.insert(power, Stepper::new(&model, Scheme::SecondOrder, h)?);
+            if let Entry::Vacant(entry) = steppers.entry(power) {
+                entry.insert(Stepper::new(&model, Scheme::SecondOrder, h)?);
             }
             let (stepper, mut next) = (&steppers[&power], block::repeated(&x));
             stepper.advance(t, &mut next, &block::zeros(stepper.normals()), &mut scratch)?;
