@@ -48,6 +48,9 @@ pub(crate) struct Record {
     pub networks: Networks,
     /// Whether û within the last step is built on φ itself, and not on the network of φ.
     pub tends_to_terminal: bool,
+    /// The widths of the ramps that stand for the steps of φ in ẑ at T. Without them its own slope counts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ramps: Vec<f64>,
 }
 
 /// A trained solution.
@@ -68,7 +71,11 @@ impl Solution {
         coverage: Option<Coverage>,
     ) -> Result<Self> {
         let Rules { fineness, marks } = record.sizes.rules;
-        let context = Context::new(equation.refined(fineness)?, marks);
+        let (mut equation, mut ramps) = (equation.refined(fineness)?, record.ramps.iter().copied());
+        if !record.ramps.is_empty() {
+            equation.terminal = equation.terminal.with_smooth_steps(|_| ramps.next().unwrap_or(0.0));
+        }
+        let context = Context::new(equation, marks);
         Ok(Self {
             record,
             context,

@@ -181,6 +181,7 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
             features: setup.features.clone(),
             networks: best.networks,
             tends_to_terminal: true,
+            ramps: Vec::new(),
         };
         Solution::new(record, &setup.context.equation, setup.frames.clone(), Some(setup.coverage.clone()))
     }

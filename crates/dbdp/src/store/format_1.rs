@@ -7,9 +7,9 @@ use std::error::Error;
 use hilbert_expr::{Expr, Function, Term, Variable};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use stochastic::Generator;
+use stochastic::{Generator, Simulation};
 
-use crate::problem::Kolmogorov;
+use crate::problem::{Equation, Kolmogorov, deviation};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -61,6 +61,23 @@ fn reductions(problem: &Kolmogorov) -> Result<Vec<Value>> {
     Ok(chosen)
 }
 
+/// In z at T, each `step` of φ was a ramp, as wide as a share of its argument's spread on 8 steps.
+fn ramps(problem: &Kolmogorov, steps: usize) -> Result<Vec<f64>> {
+    if !problem.terminal.is_rough(Variable::STATE) {
+        return Ok(Vec::new());
+    }
+    let (terminal, mut ends, mut widths) = (Equation::new(problem)?.terminal, Vec::new(), Vec::new());
+    let paths = Simulation::new(&problem.spde, &problem.start, problem.horizon).steps(8).paths()?;
+    paths.block::<f64>(0, |_, states| ends = states.to_vec())?;
+    terminal.with_smooth_steps(|argument| {
+        let program = Function { inputs: terminal.inputs.clone(), outputs: [argument.clone()] }.compile();
+        let spread = deviation(program.run([&ends], &mut Vec::new())[0]) / (argument.width() as f64).sqrt();
+        widths.push(0.5 / steps.max(1) as f64 * spread);
+        0.0
+    });
+    Ok(widths)
+}
+
 /// Turns a record of format 1 into one of format 2, with the same u and z.
 pub(super) fn migrate(record: &mut Value) -> Result<()> {
     let problem = Kolmogorov::deserialize(&record["problem"])?;
@@ -91,6 +108,7 @@ pub(super) fn migrate(record: &mut Value) -> Result<()> {
     let follow_flow = matches!(problem.spde.generator, Generator::Wave { .. } | Generator::Shift { .. });
     record["features"] = json!({"reductions": reductions, "follow_flow": follow_flow, "fineness": 1});
     record["tends_to_terminal"] = json!(false);
+    record["ramps"] = json!(ramps(&problem, grid.steps)?);
 
     let mut add = |pointer: &str, key: &str, value: Value| {
         record
