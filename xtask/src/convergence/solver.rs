@@ -36,7 +36,8 @@ pub fn studies(options: &Options) -> Vec<Study> {
             "with clipped DeepONets trained until Nε^v + ε^z ≤ {TRAINED} h, the left side of Theorem 6.1 falls like h"
         ),
         axes: ["steps", "left side of (6.1)"],
-        levels: options.pick(vec![4, 8, 16], vec![8, 16, 32]),
+        // At 4 steps the term in h² is not yet small.
+        levels: vec![8, 16, 32],
         order: Band::Near(1.0, 0.2),
         limit: (LIMIT, 0.05),
         control: FLIPPED_DRIVER,
