@@ -16,15 +16,18 @@ impl Columns {
     /// Takes apart rows that have each of the fields in turn.
     pub fn from_rows(fields: &[Field], rows: &[f64]) -> Self {
         let (width, mut end) = (fields.iter().map(|field| field.width()).sum(), 0);
-        let column = |&field: &Field| {
+        let column = |field: &Field| {
             end += field.width();
-            (field, rows.chunks(width).flat_map(|row| &row[end - field.width()..end]).copied().collect())
+            (
+                field.clone(),
+                rows.chunks(width).flat_map(|row| &row[end - field.width()..end]).copied().collect(),
+            )
         };
         Self(fields.iter().map(column).collect())
     }
 
     pub fn fields(&self) -> Vec<Field> {
-        self.0.iter().map(|(field, _)| *field).collect()
+        self.0.iter().map(|(field, _)| field.clone()).collect()
     }
 
     pub fn rows(&self) -> usize {
@@ -47,20 +50,20 @@ impl Columns {
     }
 }
 
-struct List<'a>(Field, &'a [f64]);
+struct List<'a>(&'a Field, &'a [f64]);
 
 impl Serialize for List<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
         match self.0 {
             Field::Number(_) => serializer.collect_seq(self.1),
             Field::Flag(_) => serializer.collect_seq(self.1.iter().map(|&flag| flag != 0.0)),
-            Field::Vector(_, width) => serializer.collect_seq(self.1.chunks(width)),
+            Field::Vector(..) => serializer.collect_seq(self.1.chunks(self.0.width())),
         }
     }
 }
 
 impl Serialize for Columns {
     fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().map(|(field, values)| (field.name(), List(*field, values))))
+        serializer.collect_map(self.0.iter().map(|(field, values)| (field.name(), List(field, values))))
     }
 }

@@ -12,6 +12,7 @@ mod progress;
 mod ranks;
 mod records;
 mod report;
+mod states;
 mod summary;
 mod view;
 

@@ -46,7 +46,7 @@ impl Moments {
     pub fn to_table(&self, fields: &[Field], times: &[f64]) -> String {
         let (mut shown, mut width) = (Vec::new(), 0);
         for field in fields {
-            shown.extend(field.column_names().into_iter().zip(width..).take(2));
+            shown.extend(field.column_names().zip(width..).take(2));
             width += field.width();
         }
         let mut table = format!("{:>8}", "t");

@@ -1,7 +1,8 @@
 //! Rows of named numbers, streamed to `.npy` or CSV.
 
-use std::io::Write;
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
 use dbdp::Team;
 use dbdp::store::Replacement;
@@ -9,37 +10,50 @@ use npyz::{DType, WriteOptions, WriterBuilder};
 
 use crate::failure::{Failure, Result, refuse};
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum Field {
-    Number(&'static str),
+    Number(String),
     /// 0 or 1.
     Flag(&'static str),
-    Vector(&'static str, usize),
+    /// With its shape, which only `.npy` keeps.
+    Vector(String, Vec<usize>),
 }
 
 impl Field {
-    pub fn width(self) -> usize {
-        if let Self::Vector(_, width) = self { width } else { 1 }
+    pub fn number(name: &str) -> Self {
+        Self::Number(name.into())
     }
 
-    pub fn name(self) -> &'static str {
-        let (Self::Number(name) | Self::Flag(name) | Self::Vector(name, _)) = self;
-        name
+    pub fn width(&self) -> usize {
+        if let Self::Vector(_, shape) = self { shape.iter().product() } else { 1 }
     }
 
-    fn numpy_type(self) -> String {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Number(name) | Self::Vector(name, _) => name,
+            Self::Flag(name) => name,
+        }
+    }
+
+    fn numpy_type(&self) -> String {
         match self {
             Self::Number(name) => format!("('{name}', '<f8')"),
             Self::Flag(name) => format!("('{name}', '|b1')"),
-            Self::Vector(name, width) => format!("('{name}', '<f8', ({width},))"),
+            Self::Vector(name, shape) => {
+                format!(
+                    "('{name}', '<f8', ({}))",
+                    String::from_iter(shape.iter().map(|side| format!("{side},")))
+                )
+            }
         }
     }
 
-    pub fn column_names(self) -> Vec<String> {
-        match self {
-            Self::Number(name) | Self::Flag(name) => vec![name.into()],
-            Self::Vector(name, width) => (1..=width).map(|k| format!("{name}{k}")).collect(),
-        }
+    /// A name that ends in a digit is kept apart from the number after it.
+    pub fn column_names(&self) -> impl Iterator<Item = String> {
+        let name = self.name();
+        let gap = if name.ends_with(|last: char| last.is_ascii_digit()) { "_" } else { "" };
+        (1..=self.width())
+            .map(move |k| if let Self::Vector(..) = self { format!("{name}{gap}{k}") } else { name.into() })
     }
 }
 
@@ -136,6 +150,12 @@ impl Sink {
             .iter_mut()
             .try_for_each(|file| file.write_all(bytes))
             .map_err(|error| Failure::writing(self.path.display(), error))
+    }
+
+    /// A file without a name, on the disk that this one is written to.
+    pub fn spare_file(&self) -> io::Result<File> {
+        let folder = self.path.parent().filter(|folder| !folder.as_os_str().is_empty());
+        tempfile::tempfile_in(folder.unwrap_or(Path::new(".")))
     }
 
     /// Puts the file in place, and gives its name.

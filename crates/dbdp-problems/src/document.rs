@@ -1,13 +1,15 @@
 //! A problem file as a tree of values that know their places, with overrides laid over it.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::rc::Rc;
 
+use dbdp::hilbert_expr::names_in;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::source::Place;
-use crate::{Hint, Mistake, Result, Source};
+use crate::{Array, Hint, Mistake, Result, Source, Table};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Value {
@@ -32,6 +34,17 @@ pub(crate) struct Section {
     /// Each value, with the place of its key.
     pub entries: BTreeMap<String, (Place, Item)>,
     pub place: Place,
+}
+
+/// Places the error of a result on the value that caused it.
+pub(crate) trait Blame<T> {
+    fn blame(self, item: &Item) -> Result<T>;
+}
+
+impl<T, E: Into<Mistake>> Blame<T> for std::result::Result<T, E> {
+    fn blame(self, item: &Item) -> Result<T> {
+        self.map_err(|error| item.place.error_in(Some(&item.key), error.into()))
+    }
 }
 
 impl Item {
@@ -65,6 +78,21 @@ impl Item {
         }
     }
 
+    /// The entries of a list, or else the value itself.
+    pub fn entries(&self) -> &[Self] {
+        if let Value::List(items) = &self.value { items } else { std::slice::from_ref(self) }
+    }
+
+    /// The names in its formulas, at any depth. The name of a file is no formula.
+    pub fn names(&self) -> Vec<&str> {
+        match &self.value {
+            Value::Text(text) => names_in(text),
+            Value::List(items) => items.iter().flat_map(Self::names).collect(),
+            Value::Table(table) => table.get("kernel").map_or_else(Vec::new, Self::names),
+            _ => Vec::new(),
+        }
+    }
+
     /// The key and value of a table such as `{ kernel = "..." }`, if this is a table at all.
     pub fn form(&self, keys: &'static [&'static str]) -> Result<Option<(&str, &Self)>> {
         let Value::Table(table) = &self.value else { return Ok(None) };
@@ -73,6 +101,24 @@ impl Item {
             Some((key, (_, item))) if table.entries.len() == 1 => Ok(Some((key, item))),
             _ => Err(self.place.error(Mistake::NotOneForm { keys })),
         }
+    }
+
+    /// The file that this names, beside the file that names it.
+    fn path(&self) -> Result<PathBuf> {
+        match &self.value {
+            Value::Text(name) => Ok(self.place.source.folder.join(name)),
+            _ => Err(Mistake::WrongType { expected: "the name of a file, in quotes" }).blame(self),
+        }
+    }
+
+    /// The table in the file that this names.
+    pub fn table(&self, columns: Option<usize>) -> Result<Table> {
+        Table::read(&self.path()?, columns).blame(self)
+    }
+
+    /// The array in the file that this names.
+    pub fn array(&self) -> Result<Array> {
+        Array::read(&self.path()?).blame(self)
     }
 
     /// The choice that this names.
@@ -123,13 +169,20 @@ impl Section {
         }
         let change = Self::parse(source(value))
             .or_else(|_| Self::parse(source(&toml::Value::from(value).to_string())))?;
+        // A component is a table within a table.
+        let depth = if change.entries.contains_key("components") { 2 } else { 1 };
+        self.merge(change, depth);
+        Ok(())
+    }
+
+    /// Takes the entries of `change`. Tables down to this depth keep their other keys.
+    fn merge(&mut self, change: Self, depth: usize) {
         for (name, (place, item)) in change.entries {
             match (self.entries.get_mut(&name).map(|(_, old)| &mut old.value), item.value) {
-                (Some(Value::Table(old)), Value::Table(new)) => old.entries.extend(new.entries),
+                (Some(Value::Table(old)), Value::Table(new)) if depth > 0 => old.merge(new, depth - 1),
                 (_, value) => drop(self.entries.insert(name, (place, Item { value, ..item }))),
             }
         }
-        Ok(())
     }
 
     pub fn get(&self, key: &str) -> Option<&Item> {

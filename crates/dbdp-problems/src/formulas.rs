@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use dbdp::hilbert_expr::{self, Term, Variable, names_in, parse};
+use dbdp::hilbert::{Basis, Operator};
+use dbdp::hilbert_expr::{self, Scope, Term, Variable, names_in, parse};
 
-use crate::document::{Item, Section, Value};
-use crate::{Mistake, Result};
+use crate::document::{Blame, Item, Section, Value};
+use crate::{Mistake, Result, measured};
 
 /// The most names in `[define]`.
 pub const MAX_DEFINITIONS: usize = 1000;
@@ -19,21 +20,46 @@ pub(crate) struct Formulas {
 }
 
 impl Formulas {
-    /// Reads `[define]`, whose entries may use each other in any order.
-    pub fn new(define: &Section) -> Result<Self> {
+    /// Reads `[define]`, whose entries may use each other in any order, and the `components`.
+    pub fn new(define: &Section, basis: &Basis, components: Vec<(String, Term)>) -> Result<Self> {
+        let taken = components.iter().find_map(|(name, _)| define.entries.get_key_value(name));
+        if let Some((name, (place, _))) = taken {
+            return Err(place.error(Mistake::Taken { name: name.clone() }));
+        }
+        let modes = ("modes".into(), (basis.modes() as f64).into());
+        Self::read(
+            define,
+            define.entries.keys().map(String::as_str),
+            basis,
+            components.into_iter().chain([modes]),
+        )
+    }
+
+    /// Only the definitions that these items need, before the space is known.
+    pub fn needed_by<'a>(define: &'a Section, items: impl IntoIterator<Item = &'a Item>) -> Result<Self> {
+        let basis = Basis::sine(1).expect("one mode is in range");
+        Self::read(define, items.into_iter().flat_map(Item::names), &basis, [])
+    }
+
+    fn read<'a>(
+        define: &'a Section,
+        wanted: impl Iterator<Item = &'a str>,
+        basis: &Basis,
+        given: impl IntoIterator<Item = (String, Term)>,
+    ) -> Result<Self> {
         if define.entries.len() > MAX_DEFINITIONS {
             return Err(define.place.error(Mistake::TooManyNames { most: MAX_DEFINITIONS }));
         }
         let mut waiting = BTreeMap::new();
         for (name, (place, item)) in &define.entries {
-            check_name(name).map_err(|mistake| place.error(mistake))?;
-            let mut needs = if let Value::Text(text) = &item.value { names_in(text) } else { Vec::new() };
+            check_name(name, &[]).map_err(|mistake| place.error(mistake))?;
+            let mut needs = item.names();
             needs.retain(|need| define.entries.contains_key(*need));
             waiting.insert(name.as_str(), (item, needs));
         }
-        let mut formulas =
-            Self { names: YIELDING.map(|variable| (variable.name().into(), variable.into())).into() };
-        while let Some((&first, _)) = waiting.first_key_value() {
+        let yielding = YIELDING.map(|variable| (variable.name().into(), variable.into()));
+        let mut formulas = Self { names: yielding.into_iter().chain(given).collect() };
+        for first in wanted {
             // Follow what each name waits for, down to one that waits for nothing.
             let mut chain = vec![first];
             while let Some(&name) = chain.last() {
@@ -48,7 +74,7 @@ impl Formulas {
                     }
                     Some(need) => chain.extend(waiting.contains_key(need).then_some(need)),
                     None => {
-                        formulas.names.insert(name.into(), formulas.term(item)?);
+                        formulas.names.insert(name.into(), formulas.definition(item, basis)?);
                         waiting.remove(name);
                         chain.pop();
                     }
@@ -58,7 +84,42 @@ impl Formulas {
         Ok(formulas)
     }
 
-    /// A number, a formula, or a list of numbers as a sequence.
+    /// Any term, a matrix, a kernel, or measured values.
+    fn definition(&self, item: &Item, basis: &Basis) -> Result<Term> {
+        let term = match (item.form(&["values", "table", "file", "kernel"])?, &item.value) {
+            (Some(("values", file)), _) => measured::field(basis, file.array()?).blame(file)?,
+            (Some(("table", file)), _) => measured::in_time(basis, &file.table(None)?).blame(file)?,
+            (Some(("file", file)), _) => {
+                file.table(None).map(|table| matrix(table.columns, &table.values))?
+            }
+            (Some((_, kernel)), _) => self.kernel(kernel)?,
+            (None, Value::List(rows)) if rows.iter().any(|row| matches!(row.value, Value::List(_))) => {
+                let (scope, columns, mut entries) = (Scope::new(basis), rows[0].entries().len(), Vec::new());
+                for row in rows {
+                    if !matches!(&row.value, Value::List(own) if own.len() == columns && columns > 0) {
+                        return Err(Mistake::RaggedMatrix).blame(row);
+                    }
+                    for entry in row.entries() {
+                        entries.push(scope.number(&self.term(entry)?).blame(entry)?);
+                    }
+                }
+                matrix(columns, &entries)
+            }
+            _ => self.term(item)?,
+        };
+        term.kind().blame(item).map(|_| term)
+    }
+
+    /// A formula in `s` and `r`.
+    pub fn kernel(&self, item: &Item) -> Result<Term> {
+        let term = self.term(item)?;
+        if item.names().contains(&"r") && !term.uses(&[Variable::R]) {
+            return Err(Mistake::KernelPointDefined).blame(item);
+        }
+        Ok(term)
+    }
+
+    /// A number, a formula, or a list of them as a sequence.
     pub fn term(&self, item: &Item) -> Result<Term> {
         match &item.value {
             Value::Text(text) => parse(text, &self.names).map_err(|error| match &error {
@@ -67,24 +128,29 @@ impl Formulas {
                 }
                 _ => item.place.error(error),
             }),
-            Value::List(items) => Ok(Term::list(&items.iter().map(literal).collect::<Result<Vec<_>>>()?)),
-            _ => literal(item).map(Term::from),
+            Value::List(items) => {
+                let list =
+                    Term::entries(&items.iter().map(|entry| self.term(entry)).collect::<Result<Vec<_>>>()?);
+                list.kind().blame(item).map(|_| list)
+            }
+            _ => item.literal().map(Term::from).ok_or_else(|| {
+                item.place.error(Mistake::WrongType {
+                    expected: "a number, a formula in quotes, or a list of them",
+                })
+            }),
         }
     }
 }
 
-fn literal(item: &Item) -> Result<f64> {
-    item.literal().ok_or_else(|| {
-        item.place.error(Mistake::WrongType {
-            expected: "a number, a formula in quotes, or a list of plain numbers",
-        })
-    })
+fn matrix(columns: usize, entries: &[f64]) -> Term {
+    Term::matrix(&Operator::from_fn(entries.len() / columns, columns, |i, j| entries[i * columns + j]))
 }
 
-fn check_name(name: &str) -> std::result::Result<(), Mistake> {
+/// Refuses what is no name, or that of a built-in variable that is not `spared`.
+pub(crate) fn check_name(name: &str, spared: &[Variable]) -> std::result::Result<(), Mistake> {
     if names_in(name) != [name] {
         Err(Mistake::NotAName)
-    } else if name == "pi" || Variable::NAMED.iter().any(|variable| variable.name() == name) {
+    } else if name == "pi" || Variable::NAMED.iter().any(|own| own.name() == name && !spared.contains(own)) {
         Err(Mistake::BuiltIn { name: name.into() })
     } else {
         Ok(())

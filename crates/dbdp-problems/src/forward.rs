@@ -1,41 +1,59 @@
-//! `[space]`, `[dynamics]`, `[jumps]` and `[start]`: the forward equation.
+//! `[dynamics]`, `[components]`, `[jumps]` and `[start]`: the forward equation.
 
-use dbdp::hilbert::{Basis, Covariance, Family, Operator};
-use dbdp::hilbert_expr::Variable;
+use dbdp::hilbert::{Covariance, Operator};
+use dbdp::hilbert_expr::{Component, Term, Variable};
 use dbdp::stochastic::{Gaussian, Generator, Spde};
 
-use crate::document::{Item, Value};
-use crate::formulas::Formulas;
+use crate::document::{Blame, Item, Value};
 use crate::layout::Layout;
-use crate::values::{Blame, Values};
+use crate::spaces::Spaces;
+use crate::values::Values;
 use crate::{Mistake, Result};
 
-const FAMILIES: [(&str, Family); 5] = [
-    ("sine", Family::Sine),
-    ("cosine", Family::Cosine),
-    ("fourier", Family::Fourier),
-    ("legendre", Family::Legendre),
-    ("euclidean", Family::Euclidean),
-];
-
-pub(crate) fn basis(file: &Layout, formulas: &Formulas) -> Result<Basis> {
-    let family = file.required("basis", "\"sine\"")?.one_of(&FAMILIES)?;
-    let modes = file.required("modes", "32")?;
-    if formulas.term(modes)?.uses(&[Variable::Modes]) {
-        return Err(Mistake::ModesFromModes).blame(modes);
+/// The equation, and its law at time 0.
+pub(crate) fn read(file: &Layout, spaces: &Spaces, values: &Values) -> Result<(Spde, Gaussian)> {
+    let (mut starts, mut equations) = (Vec::new(), Vec::new());
+    for (component, own) in &spaces.components {
+        let values = Values { basis: component.basis, ..*values };
+        let spde = spde(own, &values)?;
+        spde.operator().map_err(|error| own.locate(error.into()))?;
+        starts.extend(start(own, &values, &spde)?);
+        equations.push((component.clone(), spde));
     }
-    let values = |modes_so_far| {
-        Ok(Values { formulas, basis: Basis::new(family, modes_so_far, 1.0).blame(modes)?, horizon: None })
+    let mut spde = if equations.is_empty() {
+        let spde = spde(file, values)?;
+        starts = start(file, values, &spde)?;
+        spde
+    } else {
+        Spde { basis: values.basis, ..Spde::coupled(equations).map_err(|error| file.locate(error.into()))? }
     };
-    let values = values(values(1)?.count(modes)? as usize)?;
-    if family == Family::Euclidean {
-        file.unused(&["length"], "a basis of functions")?;
+    if file.get("rate").or(file.get("size")).is_some() {
+        let size = jump_size(file.required("size", "\"0.5 * mark\"")?, &spde, values)?;
+        spde = spde.jumps(values.number(file.required("rate", "2.0")?)?, |_, _, _| size);
     }
-    let Some(length) = file.get("length") else { return Ok(values.basis) };
-    Basis::new(family, values.basis.modes(), values.number(length)?).blame(length)
+    let (means, spreads): (Vec<_>, Vec<_>) = starts.into_iter().unzip();
+    let covariance = Some(Covariance::direct_sum(&spreads)).filter(|covariance| covariance.trace() > 0.0);
+    Ok((spde, Gaussian { mean: means.concat(), covariance }))
 }
 
-pub(crate) fn spde(file: &Layout, values: &Values) -> Result<Spde> {
+/// In a system, a table gives the size for each component that jumps, and a list the whole row.
+fn jump_size(item: &Item, spde: &Spde, values: &Values) -> Result<Term> {
+    match &item.value {
+        Value::Table(sizes) if !spde.components.is_empty() => {
+            sizes
+                .allow(&Vec::from_iter(spde.components.iter().map(|(own, _)| own.name.as_str())), |_| None)?;
+            let size = |(own, _): &(Component, _)| {
+                let values = Values { basis: own.basis, ..*values };
+                Ok((own.clone(), sizes.get(&own.name).map_or(Ok(0.0.into()), |size| values.term(size))?))
+            };
+            Ok(Term::stack(spde.components.iter().map(size).collect::<Result<Vec<_>>>()?))
+        }
+        Value::List(_) if !spde.components.is_empty() => values.formulas.term(item),
+        _ => values.term(item),
+    }
+}
+
+fn spde(file: &Layout, values: &Values) -> Result<Spde> {
     let mut spde = Spde::new(&values.basis).generator(generator(file, values)?);
     if let Some(drift) = file.get("drift") {
         spde.drift = values.term(drift)?;
@@ -44,10 +62,6 @@ pub(crate) fn spde(file: &Layout, values: &Values) -> Result<Spde> {
         spde = diffusion(spde, item, values)?;
     }
     spde.noise = file.get("noise").map(|noise| values.covariance(noise)).transpose()?;
-    if file.get("rate").or(file.get("size")).is_some() {
-        let size = values.term(file.required("size", "\"0.5 * mark\"")?)?;
-        spde = spde.jumps(values.number(file.required("rate", "2.0")?)?, |_, _, _| size);
-    }
     Ok(spde)
 }
 
@@ -102,36 +116,17 @@ fn diffusion(spde: Spde, item: &Item, values: &Values) -> Result<Spde> {
     })
 }
 
-pub(crate) fn start(file: &Layout, values: &Values, spde: &Spde) -> Result<Gaussian> {
-    let modes = values.basis.modes();
-    let parts = spde.dimension() / modes;
-    if parts == 1 {
-        file.unused(&["velocity", "velocity_spread"], "generator = \"wave\"")?;
-    }
-    let state = |key| file.get(key).map_or_else(|| Ok(vec![0.0; modes]), |item| values.state(item));
-    let mean = ["state", "velocity"].into_iter().take(parts).map(state).collect::<Result<Vec<_>>>()?.concat();
-    let spreads = [file.get("spread"), file.get("velocity_spread")];
-    let covariance = match spreads {
-        [None, None] => None,
-        [Some(spread), _] if parts == 1 => Some(values.covariance(spread)?),
-        [Some(item), _] | [_, Some(item)] => {
-            let [x, v] = spreads.map(|spread| spread.map(|spread| values.covariance(spread)).transpose());
-            Some(independent([x?, v?], modes).blame(item)?)
-        }
+/// The mean and the spread of the state, and then those of a wave's velocity.
+fn start(file: &Layout, values: &Values, spde: &Spde) -> Result<Vec<(Vec<f64>, Covariance)>> {
+    let (keys, parts) = ([["state", "spread"], ["velocity", "velocity_spread"]], spde.layout().iter().len());
+    file.unused(keys[parts..].as_flattened(), "generator = \"wave\"")?;
+    let zeros = || vec![0.0; values.basis.modes()];
+    let part = |[mean, spread]: &[&str; 2]| {
+        let none = || Ok(Covariance::from_eigenvalues(zeros()).expect("0 is a variance"));
+        Ok((
+            file.get(mean).map_or_else(|| Ok(zeros()), |item| values.state(item))?,
+            file.get(spread).map_or_else(none, |item| values.covariance(item))?,
+        ))
     };
-    Ok(Gaussian { mean, covariance: covariance.filter(|covariance| covariance.trace() > 0.0) })
-}
-
-/// The covariance of a state and a velocity that are independent.
-fn independent(parts: [Option<Covariance>; 2], modes: usize) -> dbdp::hilbert::Result<Covariance> {
-    let mut entries = Vec::new();
-    for (part, offset) in parts.iter().zip([0, modes]) {
-        if let Some(part) = part {
-            entries
-                .extend(part.operator()?.entries().into_iter().map(|(i, j, q)| (i + offset, j + offset, q)));
-        }
-    }
-    let both = Operator::sparse(2 * modes, 2 * modes, entries)?;
-    both.as_diagonal()
-        .map_or_else(|| Covariance::from_matrix(&both.to_matrix()), Covariance::from_eigenvalues)
+    keys[..parts].iter().map(part).collect()
 }

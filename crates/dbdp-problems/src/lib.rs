@@ -21,6 +21,8 @@ mod layout;
 mod measured;
 mod problem;
 mod settings;
+mod spaces;
+
 mod source;
 mod table;
 mod values;
@@ -34,4 +36,4 @@ pub use formulas::MAX_DEFINITIONS;
 pub use problem::Problem;
 pub use settings::MAX_THREADS;
 pub use source::{MAX_FILE_BYTES, Source};
-pub use table::{MAX_TABLE_BYTES, Table};
+pub use table::{Array, MAX_TABLE_BYTES, Table};

@@ -1,12 +1,13 @@
 //! A whole problem file.
 
-use dbdp::{Dbdp, Kolmogorov, stochastic};
+use dbdp::{Dbdp, Kolmogorov};
 
-use crate::document::Section;
+use crate::document::{Blame, Section};
 use crate::formulas::Formulas;
 use crate::layout::Layout;
-use crate::values::{Blame, Values};
-use crate::{Entry, Error, Exact, Result, Source, forward, settings};
+use crate::spaces::Spaces;
+use crate::values::Values;
+use crate::{Entry, Exact, Mistake, Result, Source, forward, settings};
 
 /// What a problem file states, read and checked.
 #[derive(Clone, Debug)]
@@ -32,13 +33,18 @@ impl Problem {
         let mut file = Section::parse(source.clone())?;
         overrides.iter().try_for_each(|assignment| file.set(assignment))?;
         let file = Layout::new(file)?;
-        let formulas = Formulas::new(&file.table("define"))?;
-        let values = Values { basis: forward::basis(&file, &formulas)?, formulas: &formulas, horizon: None };
+        let spaces = Spaces::read(&file)?;
+        let formulas = Formulas::new(&file.table("define"), &spaces.basis, spaces.names()?)?;
+        let values = Values { basis: spaces.basis, formulas: &formulas, horizon: None };
         let horizon = values.number(file.required("horizon", "1.0")?)?;
         let values = Values { horizon: Some(horizon), ..values };
 
-        let spde = forward::spde(&file, &values)?;
-        let start = forward::start(&file, &values, &spde)?;
+        let (spde, start) = forward::read(&file, &spaces, &values)?;
+        if let Some(driver) = file.get("driver").filter(|driver| driver.names().contains(&"y"))
+            && spde.components.iter().any(|(component, _)| component.name == "y")
+        {
+            return Err(Mistake::AmbiguousY).blame(driver);
+        }
         let term = |key| file.get(key).map(|item| values.term(item)).transpose();
         let equation = Kolmogorov {
             terminal: values.term(file.required("terminal", "\"integral(x^2)\"")?)?,
@@ -46,7 +52,7 @@ impl Problem {
             obstacle: term("obstacle")?,
             ..Kolmogorov::new(spde, start, horizon)
         };
-        equation.check().map_err(|error| locate(&file, error))?;
+        equation.check().map_err(|error| file.locate(error))?;
 
         let exact = file
             .get("exact")
@@ -55,16 +61,4 @@ impl Problem {
         let (solver, threads) = settings::read(&file.table("solver"), &values)?;
         Ok(Self { equation, solver, threads, exact })
     }
-}
-
-/// Points at the key that the equation's own check found fault with.
-fn locate(file: &Layout, error: dbdp::Error) -> Error {
-    let names = match &error {
-        dbdp::Error::Term { part, .. } | dbdp::Error::Forward(stochastic::Error::Term { part, .. }) => part,
-        dbdp::Error::Forward(stochastic::Error::Range { name, .. }) => name,
-        dbdp::Error::Forward(stochastic::Error::Generator { .. }) => "generator",
-        _ => "modes",
-    };
-    let item = names.split(' ').find_map(|key| file.get(key));
-    item.map_or_else(|| file.table("space").place, |item| item.place.clone()).error(error)
 }

@@ -4,8 +4,8 @@ use dbdp::Dbdp;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use crate::document::{Section, Value};
-use crate::values::{Blame, Values};
+use crate::document::{Blame, Section, Value};
+use crate::values::Values;
 use crate::{Mistake, Result};
 
 /// The most threads that can be asked for.

@@ -2,28 +2,18 @@
 
 use dbdp::hilbert::nalgebra::DMatrix;
 use dbdp::hilbert::{Basis, Covariance};
-use dbdp::hilbert_expr::{Expr, Scope, Term, Variable, names_in};
+use dbdp::hilbert_expr::{Expr, Scope, Term, Variable};
 
-use crate::document::{Item, Value};
+use crate::document::{Blame, Item, Value};
 use crate::formulas::Formulas;
-use crate::{Mistake, Result, Table, measured};
+use crate::{Mistake, Result, measured};
 
 /// Reads values that are fixed once the basis is.
+#[derive(Clone, Copy)]
 pub(crate) struct Values<'a> {
     pub formulas: &'a Formulas,
     pub basis: Basis,
     pub horizon: Option<f64>,
-}
-
-/// Places the error of a result on the value that caused it.
-pub(crate) trait Blame<T> {
-    fn blame(self, item: &Item) -> Result<T>;
-}
-
-impl<T, E: Into<Mistake>> Blame<T> for std::result::Result<T, E> {
-    fn blame(self, item: &Item) -> Result<T> {
-        self.map_err(|error| item.place.error_in(Some(&item.key), error.into()))
-    }
 }
 
 impl Values<'_> {
@@ -48,13 +38,18 @@ impl Values<'_> {
 
     /// The term of a value. A list may leave out its last modes, which are then 0.
     pub fn term(&self, item: &Item) -> Result<Term> {
-        match &item.value {
-            Value::List(items) => self.padded(self.numbers(items)?, item).map(|values| Term::list(&values)),
-            _ => self.formulas.term(item),
+        let Value::List(items) = &item.value else { return self.formulas.term(item) };
+        let is_fixed = |entry: &Item| {
+            entry.literal().is_some()
+                || self.formulas.term(entry).is_ok_and(|term| term.uses_only(&[Variable::S, Variable::K]))
+        };
+        if items.iter().all(is_fixed) {
+            return self.padded(self.numbers(items)?, item).map(|values| Term::list(&values));
         }
+        self.padded(vec![0.0; items.len()], item).and_then(|_| self.formulas.term(item))
     }
 
-    fn numbers(&self, items: &[Item]) -> Result<Vec<f64>> {
+    pub fn numbers(&self, items: &[Item]) -> Result<Vec<f64>> {
         items.iter().map(|item| item.literal().map_or_else(|| self.number(item), Ok)).collect()
     }
 
@@ -74,10 +69,12 @@ impl Values<'_> {
     /// The coefficients of a state.
     pub fn state(&self, item: &Item) -> Result<Vec<f64>> {
         match item.form(&["values", "coefficients"])? {
-            Some(("values", file)) => measured::project(&self.basis, &table(file, None)?).blame(file),
-            Some((_, file)) => match table(file, None)? {
-                row if row.rows() == 1 => self.padded(row.values, file),
-                rows => Err(Mistake::SeveralRows { rows: rows.rows() }).blame(file),
+            Some(("values", file)) => measured::project(&self.basis, file.array()?).blame(file),
+            Some((_, file)) => match file.array()? {
+                array if array.shape.len() <= 1 || array.shape == self.basis.shape() => {
+                    self.padded(array.values, file)
+                }
+                array => Err(Mistake::SeveralRows { rows: array.shape[0] }).blame(file),
             },
             None => constant(&self.scope().state(&self.term(item)?).blame(item)?, item),
         }
@@ -89,7 +86,7 @@ impl Values<'_> {
         let wrong_size = |item| Err(Mistake::MatrixShape { modes: n }).blame(item);
         let values = match &item.value {
             Value::Table(form) => match form.get("file") {
-                Some(file) => table(file, Some(n))?.values,
+                Some(file) => file.table(Some(n))?.values,
                 None => return Ok(None),
             },
             Value::List(rows) if rows.iter().any(|row| matches!(row.value, Value::List(_))) => {
@@ -123,22 +120,8 @@ impl Values<'_> {
     }
 
     fn kernel(&self, item: &Item) -> Result<Covariance> {
-        let term = self.formulas.term(item)?;
-        if matches!(&item.value, Value::Text(text) if names_in(text).contains(&"r"))
-            && !term.uses(&[Variable::R])
-        {
-            return Err(Mistake::KernelPointDefined).blame(item);
-        }
-        self.scope().covariance(&term).blame(item)
+        self.scope().covariance(&self.formulas.kernel(item)?).blame(item)
     }
-}
-
-/// The table in the file that `item` names, beside the file that names it.
-fn table(item: &Item, columns: Option<usize>) -> Result<Table> {
-    let Value::Text(name) = &item.value else {
-        return Err(Mistake::WrongType { expected: "the name of a file, in quotes" }).blame(item);
-    };
-    Table::read(&item.place.source.folder.join(name), columns).blame(item)
 }
 
 fn constant(expr: &Expr, item: &Item) -> Result<Vec<f64>> {

@@ -50,7 +50,7 @@ pub use deeponet;
 pub use error::{Error, LaunchError, Result};
 pub use estimate::{Estimate, Parts};
 pub use hilbert::{self, Basis, Covariance, Operator};
-pub use hilbert_expr::{self, Term, Variable};
+pub use hilbert_expr::{self, Component, Term, Variable};
 pub use problem::{Equation, Kolmogorov};
 pub use settings::{Approximator, Dbdp, Device, Method, Sizes};
 pub use solution::{Cost, Evaluation, Outcome, Solution, StateMap, Trajectories};

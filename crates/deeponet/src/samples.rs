@@ -1,7 +1,7 @@
 //! Samples of a map, as coefficients or on a grid, and a DeepONet's error against them.
 
 use hilbert::nalgebra::DVector;
-use hilbert::{Basis, Family, Operator, even_points};
+use hilbert::{Basis, Family, Operator};
 
 use crate::error::{check_finite, check_size};
 use crate::operator::leading;
@@ -15,7 +15,7 @@ use crate::{DeepOnet, Error, Result};
 pub type Sample = (Vec<f64>, Vec<f64>);
 
 /// A state x drawn from μ and its image G(x), as values on even grids that include both ends. The
-/// two grids may differ. In the Euclidean basis the values are the coordinates.
+/// two grids may differ. On several axes a grid has equal sides, and the last axis is fastest. In the Euclidean basis the values are the coordinates.
 #[derive(Clone, Debug, PartialEq)]
 pub struct GridSample {
     /// x.
@@ -102,10 +102,8 @@ fn trapezoid(basis: &Basis, count: usize) -> Result<(Operator, Vec<f64>)> {
     if basis.family() == Family::Euclidean {
         return Ok((Operator::identity(count), vec![1.0; count]));
     }
-    let mut weights = vec![basis.length() / (count - 1) as f64; count];
-    weights[0] /= 2.0;
-    weights[count - 1] /= 2.0;
-    Ok((basis.values_at(&even_points(basis.length(), count))?, weights))
+    let mesh = basis.even_mesh(&basis.even_shape(count)?)?;
+    Ok((basis.values_on(&mesh)?, mesh.weights()))
 }
 
 /// The coefficients of samples that share their grids, of which at least `needed` must be given.

@@ -45,9 +45,46 @@ pub enum Error {
         "the euclidean basis has no functions of s; write xk and k for x and s, and sum(...) for integral(...)"
     )]
     NoDomain,
-    /// The derivative in `s` is asked of something other than the state.
-    #[error("only the state has a derivative in s; apply the chain rule to x.derivative()")]
+    /// The derivative of a field that jumps is needed at points.
+    #[error(
+        "a field with a step, or a measured one, has a derivative only where that is projected as it stands, \
+         as in drift = \"diff(a * diff(x))\"; write project(diff(...)), or smooth the step with tanh"
+    )]
     Derivative,
+    /// An axis is not 1, 2 or 3.
+    #[error("there is no axis {0}; axes are 1, 2 and 3")]
+    Axis(f64),
+    /// Fields on different domains meet.
+    #[error(
+        "fields on different domains cannot combine; give them the same `length` and number of axes, \
+         or reduce one with integral(...) or at(...)"
+    )]
+    Domains,
+    /// A position does not have one number for each axis.
+    #[error("at takes a field and one position for each axis: {axes} here, not {found}")]
+    Position {
+        /// The numbers that are given.
+        found: usize,
+        /// The number of axes.
+        axes: usize,
+    },
+    /// A term names a component that the state does not have, or has in another basis.
+    #[error("the system has no component `{0}` in this basis, or none that has noise")]
+    NoComponent(String),
+    /// Two components have this name.
+    #[error("two components are called `{0}`; rename one")]
+    SameName(String),
+    /// The part of a term that belongs to one component has no meaning.
+    #[error("for `{name}`: {source}")]
+    InComponent {
+        /// The component.
+        name: String,
+        /// What is wrong.
+        source: Box<Error>,
+    },
+    /// Measured values do not fit their points.
+    #[error("a measured field needs rising points, at least 2 on each axis, and one value for each")]
+    Measured,
     /// A list has no numbers.
     #[error("a list needs at least one number")]
     EmptyList,
@@ -135,6 +172,12 @@ pub enum KindError {
     /// An element has other arguments than a sequence and a scalar.
     #[error("only a sequence has elements, as in xk[1]; for a field write at(x, 0.7)")]
     Element,
+    /// `apply` has a first argument that is no operator.
+    #[error("apply takes a matrix or a kernel in s and r from [define], and then a sequence or a field")]
+    Apply,
+    /// A list holds something other than scalars.
+    #[error("a list holds single numbers, and this has a field or a sequence; reduce it, as in xk[1]")]
+    Entry,
     /// A field stands for a scalar.
     #[error(
         "this is a field (a function of s), where one number is needed; write integral(...) or at(..., point)"

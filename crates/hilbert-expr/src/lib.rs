@@ -28,9 +28,11 @@ mod scope;
 mod term;
 
 pub use error::{Error, KindError, Result};
-pub use graph::{BlockMap, Expr, Function, Line, Operation, Place, Program, Threshold};
+pub use graph::{BlockMap, Expr, Function, Line, Operation, Place, Program, Single, Threshold};
 pub use hilbert;
 pub use partition::Partition;
 pub use pointwise::{Binary, Unary};
 pub use scope::Scope;
-pub use term::{FUNCTIONS, Kind, MAX_DEPTH, MAX_SIZE, Term, Variable, closest, names_in, parse};
+pub use term::{
+    Component, FUNCTIONS, Kind, Layout, MAX_DEPTH, MAX_SIZE, Term, Variable, closest, names_in, parse,
+};

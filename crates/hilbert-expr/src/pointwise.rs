@@ -29,6 +29,12 @@ pub enum Unary {
     Sigmoid,
     /// 1 / a, and 0 at 0. It keeps the derivative of √max(a, 0) finite.
     Inverse,
+    /// The error function.
+    Erf,
+    /// The probability that a standard normal number is below a.
+    NormalCdf,
+    /// arctan a.
+    Atan,
 }
 
 /// A function of two numbers.
@@ -75,6 +81,9 @@ impl Unary {
             Self::Sigmoid => a.sigmoid(),
             Self::Inverse if a == T::ZERO => a,
             Self::Inverse => T::ONE / a,
+            Self::Erf => T::of(libm::erf(a.wide())),
+            Self::NormalCdf => T::of(libm::erfc(-a.wide() / std::f64::consts::SQRT_2) / 2.0),
+            Self::Atan => T::of(a.wide().atan()),
         }
     }
 }
@@ -101,6 +110,7 @@ macro_rules! arithmetic {
     ($type:ident) => {
         arithmetic!(@operators $type: Add add, Sub sub, Mul mul, Div div);
         arithmetic!(@unary $type: Sin sin, Cos cos, Exp exp, Log log, Sqrt sqrt, Tanh tanh, Abs abs, Step step);
+        arithmetic!(@unary $type: Erf erf, NormalCdf normal_cdf, Atan atan);
         arithmetic!(@binary $type: Pow pow, Max max, Min min);
         impl From<&$type> for $type {
             fn from(value: &$type) -> Self {
@@ -123,6 +133,39 @@ macro_rules! arithmetic {
             /// An integer power, point by point.
             pub fn powi(&self, exponent: i32) -> Self {
                 self.pow(f64::from(exponent))
+            }
+            /// cosh, point by point.
+            pub fn cosh(&self) -> Self {
+                0.5 * (self.exp() + (-self).exp())
+            }
+            /// sinh, point by point. As a product it keeps its digits near 0.
+            pub fn sinh(&self) -> Self {
+                self.tanh() * self.cosh()
+            }
+            /// −1, 0 or 1, point by point.
+            pub fn sign(&self) -> Self {
+                self.step() - (-self).step()
+            }
+            /// The derivative of f at this argument, where f has the `value`. That of a step is 0.
+            pub(crate) fn slope_of(&self, f: $crate::Unary, value: &Self) -> Self {
+                use std::f64::consts::{FRAC_2_SQRT_PI, TAU};
+                use $crate::Unary;
+                match f {
+                    Unary::Sin => self.cos(),
+                    Unary::Cos => -self.sin(),
+                    Unary::Exp => value.clone(),
+                    Unary::Log => self.unary(Unary::Inverse),
+                    Unary::Sqrt => 0.5 * value.unary(Unary::Inverse),
+                    Unary::Tanh => 1.0 - value * value,
+                    Unary::Abs => self.sign(),
+                    Unary::Step => 0.0.into(),
+                    Unary::Softplus => self.unary(Unary::Sigmoid),
+                    Unary::Sigmoid => value - value * value,
+                    Unary::Inverse => -(value * value),
+                    Unary::Erf => FRAC_2_SQRT_PI * (-(self * self)).exp(),
+                    Unary::NormalCdf => (-0.5 * (self * self)).exp() / TAU.sqrt(),
+                    Unary::Atan => 1.0 / (1.0 + self * self),
+                }
             }
         }
     };

@@ -98,7 +98,7 @@ fn smooth_weights_add_few_points() {
                 .compile();
         let synthesis = program.tape().find(|line| matches!(line.operation, Operation::Linear(_))).unwrap();
         assert!(
-            synthesis.out.len() <= basis.gauss_points(2, 0.0, 1.0) + most,
+            synthesis.out.len() <= basis.axes()[0].gauss_points(2, 0.0, 1.0) + most,
             "{weight}: {:?}",
             synthesis.out
         );

@@ -1,72 +1,74 @@
-//! Orthonormal bases and their transforms.
+//! Orthonormal bases on an interval, a rectangle or a box.
 
-use std::convert::Infallible;
-use std::f64::consts::PI;
+use std::fmt;
 
-use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
-use crate::dense::{Cholesky, product};
 use crate::error::check_size;
-use crate::panels::{Panels, Tolerance};
-use crate::wave::{FastTransform, Wave};
-use crate::{Error, Grid, MAX_MODES, Operator, Result, check_dense, even_points};
+use crate::mesh::check_points;
+use crate::tensor::{outer, spread};
+use crate::{Axis, Error, Family, Grid, MAX_MODES, Mesh, Operator, Result, check_dense};
 
-/// The error that [`Basis::project`] allows on a piece, as a share of ∫|f|.
-const PROJECTION_TOLERANCE: f64 = 1e-10;
+/// The most axes of a basis.
+pub const MAX_AXES: usize = 3;
 
-/// The Gauss points that an ordinary smooth function needs by itself.
-const PLAIN_POINTS: usize = 128;
+/// The order of a derivative along each axis.
+pub type Orders = [usize; MAX_AXES];
 
-/// A family of orthonormal functions in L²(0, length), or the coordinate vectors.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Family {
-    /// √2 sin(πs), √2 sin(2πs), … (for length 1). Dirichlet boundary conditions.
-    Sine,
-    /// 1, √2 cos(πs), √2 cos(2πs), …. Neumann boundary conditions.
-    Cosine,
-    /// 1, √2 cos(2πs), √2 sin(2πs), √2 cos(4πs), …. Periodic boundary conditions.
-    Fourier,
-    /// The shifted, normalised Legendre polynomials. Neumann boundary conditions.
-    Legendre,
-    /// The coordinate vectors of Rᵈ.
-    Euclidean,
-}
+/// The Gauss points that [`Basis::project_field`] gives the function itself, on all axes together.
+const FIELD_POINTS: f64 = 65_536.0;
 
-/// The first modes of an orthonormal [`Family`]. A state is its coefficients in such a basis.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Unchecked")]
+/// The tensor product of one to three [axes](Axis). A state is its coefficients in such a basis,
+/// with the last axis fastest.
+///
+/// ```
+/// use hilbert::{Basis, Family};
+///
+/// // A channel: periodic along its length, and 0 on its walls.
+/// let channel = Basis::product(&[Basis::new(Family::Fourier, 33, 4.0)?, Basis::sine(16)?])?;
+/// let x = channel.project_field(|s| s[1] * (1.0 - s[1]))?;
+/// assert!((channel.values_at(&[3.0, 0.5])?.apply(&x)?[0] - 0.25).abs() < 1e-4);
+/// # Ok::<(), hilbert::Error>(())
+/// ```
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(into = "Stored", try_from = "Stored")]
 pub struct Basis {
-    family: Family,
-    modes: usize,
-    length: f64,
+    /// Those past `count` repeat the first.
+    axes: [Axis; MAX_AXES],
+    count: usize,
 }
 
-#[derive(Deserialize)]
-struct Unchecked {
-    family: Family,
-    modes: usize,
-    length: f64,
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    #[serde(flatten)]
+    first: Axis,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    further: Vec<Axis>,
 }
 
-impl TryFrom<Unchecked> for Basis {
+impl From<Basis> for Stored {
+    fn from(basis: Basis) -> Self {
+        Self { first: basis.axes[0], further: basis.axes()[1..].to_vec() }
+    }
+}
+
+impl TryFrom<Stored> for Basis {
     type Error = Error;
-    fn try_from(basis: Unchecked) -> Result<Self> {
-        Self::new(basis.family, basis.modes, basis.length)
+    fn try_from(Stored { first, further }: Stored) -> Result<Self> {
+        Self::from_axes(&[vec![first], further].concat())
+    }
+}
+
+impl fmt::Debug for Basis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Basis").field(&self.axes()).finish()
     }
 }
 
 impl Basis {
     /// The first `modes` members of a family on (0, `length`).
     pub fn new(family: Family, modes: usize, length: f64) -> Result<Self> {
-        if !(1..=MAX_MODES).contains(&modes) {
-            return Err(Error::Modes(modes));
-        }
-        if !(length > 0.0 && length.is_finite()) {
-            return Err(Error::Length(length));
-        }
-        Ok(Self { family, modes, length })
+        Self::from_axes(&[Axis::new(family, modes, length)?])
     }
 
     /// [`Family::Sine`] on (0, 1).
@@ -94,281 +96,253 @@ impl Basis {
         Self::new(Family::Euclidean, dimension, 1.0)
     }
 
-    /// The family.
-    pub fn family(&self) -> Family {
-        self.family
+    /// The tensor product of bases of functions, on the product of their domains.
+    pub fn product(factors: &[Self]) -> Result<Self> {
+        Self::from_axes(&Vec::from_iter(factors.iter().flat_map(Self::axes).copied()))
     }
 
-    /// The number of modes.
+    /// The tensor product of these axes.
+    pub fn from_axes(axes: &[Axis]) -> Result<Self> {
+        let count = axes.len();
+        if !(1..=MAX_AXES).contains(&count) {
+            return Err(Error::Axes(count));
+        }
+        if count > 1 && axes.iter().any(|axis| axis.family() == Family::Euclidean) {
+            return Err(Error::NoDomain("a rectangle or a box"));
+        }
+        match axes.iter().fold(1, |modes: usize, axis| modes.saturating_mul(axis.modes())) {
+            ..=MAX_MODES => {
+                Ok(Self { axes: std::array::from_fn(|a| *axes.get(a).unwrap_or(&axes[0])), count })
+            }
+            modes => Err(Error::Modes(modes)),
+        }
+    }
+
+    /// The axes.
+    pub fn axes(&self) -> &[Axis] {
+        &self.axes[..self.count]
+    }
+
+    /// One axis, counted from 0.
+    pub fn axis(&self, axis: usize) -> Result<&Axis> {
+        self.axes().get(axis).ok_or(Error::NoAxis { axis: axis + 1, axes: self.count })
+    }
+
+    /// The number of modes, on all axes together.
     pub fn modes(&self) -> usize {
-        self.modes
+        self.axes().iter().map(Axis::modes).product()
+    }
+
+    /// The number of modes on each axis.
+    pub fn shape(&self) -> Vec<usize> {
+        self.axes().iter().map(Axis::modes).collect()
+    }
+
+    /// Whether it is the coordinate vectors, which are no functions.
+    pub fn is_euclidean(&self) -> bool {
+        self.family() == Family::Euclidean
+    }
+
+    /// The length, area or volume of the domain.
+    pub fn volume(&self) -> f64 {
+        self.axes().iter().map(Axis::length).product()
+    }
+
+    /// Whether both are functions on one domain.
+    pub fn shares_domain(&self, other: &Self) -> bool {
+        let [own, others] = [self, other].map(|basis| basis.axes().iter().map(Axis::length));
+        !self.is_euclidean() && !other.is_euclidean() && own.eq(others)
+    }
+
+    /// Each mode's number along one axis. Modes count from 1, and axes from 0.
+    pub fn indices(&self, axis: usize) -> Result<Vec<f64>> {
+        let along: Vec<_> = (1..=self.axis(axis)?.modes()).map(|k| k as f64).collect();
+        Ok(spread(&along, axis, &self.shape()))
+    }
+
+    /// The square root of the eigenvalue of −Δ that goes with each mode. See [`Axis::wavenumbers`].
+    pub fn wavenumbers(&self) -> Result<Vec<f64>> {
+        Ok(outer(self.on_each_axis(|_, axis| axis.wavenumbers())?, f64::hypot))
+    }
+
+    fn on_each_axis<T>(&self, f: impl Fn(usize, &Axis) -> Result<T>) -> Result<Vec<T>> {
+        self.axes().iter().enumerate().map(|(a, axis)| f(a, axis)).collect()
+    }
+
+    fn check_orders(&self, orders: Orders) -> Result<()> {
+        orders.iter().rposition(|&order| order > 0).map_or(Ok(()), |last| self.axis(last).map(drop))
+    }
+
+    /// A mesh with the [grid](Axis::grid) of each axis. For `degree` 2 it keeps inner products.
+    pub fn mesh(&self, degree: usize) -> Result<Mesh> {
+        Mesh::new(self.axes().iter().map(|axis| axis.grid(degree)))
+    }
+
+    /// The trapezoid rule with these numbers of even points on the axes, ends included.
+    pub fn even_mesh(&self, shape: &[usize]) -> Result<Mesh> {
+        check_size("the list of the grid's sides", shape.len(), self.count)?;
+        check_points(shape)?;
+        Mesh::new(self.on_each_axis(|a, axis| match shape[a] {
+            count @ ..2 => Err(Error::Points(count)),
+            count => Ok(Grid::trapezoid(axis.length(), count)),
+        })?)
+    }
+
+    /// The sides of the grid that has `count` points in all, and equally many on each axis.
+    pub fn even_shape(&self, count: usize) -> Result<Vec<usize>> {
+        let (axes, side) = (self.count, (count as f64).powf(1.0 / self.count as f64).round() as usize);
+        let is_even = side.checked_pow(axes as u32) == Some(count);
+        if is_even { Ok(vec![side; axes]) } else { Err(Error::NotEvenSides { count, axes }) }
+    }
+
+    /// The map from coefficients to the function's values on a mesh. Its adjoint, applied to values
+    /// times the mesh's weights, projects back. It costs O(n log n) on trigonometric axes.
+    pub fn values_on(&self, mesh: &Mesh) -> Result<Operator> {
+        self.derivatives_on(mesh, Orders::default())
+    }
+
+    /// The same for a derivative of the function.
+    pub fn derivatives_on(&self, mesh: &Mesh, orders: Orders) -> Result<Operator> {
+        check_size("a point", mesh.grids().len(), self.count)?;
+        self.check_orders(orders)?;
+        Ok(Operator::tensor(
+            &self.on_each_axis(|a, axis| axis.sampling(mesh.grids()[a].points(), orders[a]))?,
+        ))
+    }
+
+    /// The mesh's quadrature of `values`, one for each point, against each basis function.
+    pub fn analyse_on(&self, mesh: &Mesh, values: &[f64]) -> Result<Vec<f64>> {
+        if let ([axis], [grid]) = (self.axes(), mesh.grids()) {
+            return axis.analyse(grid, values);
+        }
+        check_size("the list of values on the grid", values.len(), mesh.size())?;
+        let weighted: Vec<_> =
+            mesh.weights().iter().zip(values).map(|(weight, value)| weight * value).collect();
+        self.values_on(mesh)?.adjoint().apply(&weighted)
+    }
+
+    /// The map from coefficients to the function's values at points whose coordinates lie end to end.
+    pub fn values_at(&self, points: &[f64]) -> Result<Operator> {
+        self.scattered(points, 0)
+    }
+
+    /// The same for the derivative along the first axis.
+    pub fn slopes_at(&self, points: &[f64]) -> Result<Operator> {
+        self.scattered(points, 1)
+    }
+
+    fn scattered(&self, points: &[f64], order: usize) -> Result<Operator> {
+        if let [axis] = self.axes() {
+            return axis.sampling(points, order);
+        }
+        check_size("the list of coordinates", points.len(), points.len().next_multiple_of(self.count))?;
+        check_dense(points.len() / self.count, self.modes())?;
+        let row = |point: &[f64]| {
+            let along = |a: usize, axis: &Axis| axis.sampling(&[point[a]], if a == 0 { order } else { 0 });
+            Operator::tensor(&self.on_each_axis(along)?).adjoint().apply(&[1.0])
+        };
+        let rows = points.chunks(self.count).map(row).collect::<Result<Vec<_>>>()?;
+        Ok(Operator::from_fn(rows.len(), self.modes(), |j, k| rows[j][k]))
+    }
+
+    /// The coefficients of the orthogonal projection of a function of the first coordinate.
+    /// See [`Axis::project`].
+    pub fn project(&self, f: impl Fn(f64) -> f64) -> Vec<f64> {
+        let constants = self.axes()[1..].iter().map(|axis| axis.project(|_| 1.0));
+        outer([self.axes[0].project(f)].into_iter().chain(constants), |a, b| a * b)
+    }
+
+    /// The same for a function of a point, which has a coordinate for each axis. On several axes
+    /// the rule is fixed: it is exact to rounding for a smooth function, and not refined at jumps.
+    pub fn project_field(&self, f: impl Fn(&[f64]) -> f64) -> Result<Vec<f64>> {
+        if let [axis] = self.axes() {
+            return Ok(axis.project(|s| f(&[s])));
+        }
+        let extra = FIELD_POINTS.powf(1.0 / self.count as f64) as usize;
+        let mesh = Mesh::new(self.axes().iter().map(|axis| axis.gauss_grid(1, &[], extra)))?;
+        self.analyse_on(&mesh, &Vec::from_iter(mesh.points().chunks(self.count).map(f)))
+    }
+
+    /// The map to coefficients from values on an even grid that includes both ends, and has these sides.
+    /// See [`Axis::from_even_grid`].
+    pub fn from_even_mesh(&self, shape: &[usize]) -> Result<Operator> {
+        check_size("the list of the grid's sides", shape.len(), self.count)?;
+        check_points(shape)?;
+        Ok(Operator::tensor(&self.on_each_axis(|a, axis| axis.from_even_grid(shape[a]))?))
+    }
+
+    /// The same for `count` values in all, and equally many on each axis.
+    pub fn from_even_grid(&self, count: usize) -> Result<Operator> {
+        self.from_even_mesh(&self.even_shape(count)?)
+    }
+
+    /// An operator of one axis, as one on the whole basis.
+    fn along(&self, axis: usize, operator: Operator) -> Operator {
+        let mut factors: Vec<_> = self.shape().into_iter().map(Operator::identity).collect();
+        factors[axis] = operator;
+        Operator::tensor(&factors)
+    }
+
+    /// The Galerkin matrix of Δ, with the boundary conditions of each axis.
+    pub fn laplacian(&self) -> Result<Operator> {
+        let parts = self.on_each_axis(|_, axis| axis.laplacian())?;
+        if let [only] = &parts[..] {
+            return Ok(only.clone());
+        }
+        if let Some(diagonals) = parts.iter().map(Operator::as_diagonal).collect::<Option<Vec<_>>>() {
+            return Ok(Operator::diagonal(&outer(diagonals, |a, b| a + b)));
+        }
+        let mut entries = Vec::new();
+        for (a, part) in parts.iter().enumerate() {
+            check_dense(self.modes(), part.cost() / part.rows())?;
+            entries
+                .extend(self.along(a, Operator::sparse(part.rows(), part.rows(), part.entries())?).entries());
+        }
+        Operator::sparse(self.modes(), self.modes(), entries)
+    }
+
+    /// The Galerkin matrix of ∂ along the first axis: the derivative, projected back on the basis.
+    pub fn derivative(&self) -> Result<Operator> {
+        Ok(self.along(0, self.axes[0].derivative()?))
+    }
+
+    /// The Galerkin matrix of a derivative, if it takes each mode to one other.
+    pub fn sparse_derivative(&self, orders: Orders) -> Option<Operator> {
+        self.check_orders(orders).ok()?;
+        let factors = self.axes().iter().zip(orders).map(|(axis, order)| axis.sparse_derivative(order));
+        Some(Operator::tensor(&factors.collect::<Option<Vec<_>>>()?))
+    }
+}
+
+/// What a basis on an interval has from its one axis. On a rectangle or a box it is that of the first.
+impl Basis {
+    /// The family.
+    pub fn family(&self) -> Family {
+        self.axes[0].family()
     }
 
     /// The length of the interval.
     pub fn length(&self) -> f64 {
-        self.length
+        self.axes[0].length()
     }
 
-    fn wave(&self, k: usize) -> Option<Wave> {
-        let (is_sine, frequency) = match self.family {
-            Family::Sine => (true, k + 1),
-            Family::Cosine => (false, k),
-            Family::Fourier => (k > 0 && k.is_multiple_of(2), 2 * k.div_ceil(2)),
-            Family::Legendre | Family::Euclidean => return None,
-        };
-        Some(Wave {
-            is_sine,
-            frequency,
-            amplitude: (if frequency == 0 { 1.0 } else { 2.0 } / self.length).sqrt(),
-        })
-    }
-
-    fn waves(&self) -> Option<Vec<Wave>> {
-        (0..self.modes).map(|k| self.wave(k)).collect()
-    }
-
-    /// The highest frequency in half-waves on the interval, or the highest polynomial degree.
+    /// See [`Axis::bandwidth`].
     pub fn bandwidth(&self) -> usize {
-        self.wave(self.modes - 1).map_or(self.modes - 1, |wave| wave.frequency)
+        self.axes[0].bandwidth()
     }
 
-    fn needs_domain(&self, what: &'static str) -> Result<()> {
-        if self.family == Family::Euclidean { Err(Error::NoDomain(what)) } else { Ok(()) }
-    }
-
-    /// Every basis function at `s`, or every derivative.
-    fn functions(&self, s: f64, derivative: bool) -> Vec<f64> {
-        let r = s / self.length;
-        if let Some(waves) = self.waves() {
-            return waves
-                .iter()
-                .map(|wave| if derivative { wave.derivative(self.length) } else { *wave }.at(r))
-                .collect();
-        }
-        let (x, mut before, mut value, mut slope) = (2.0 * r - 1.0, 0.0, 1.0, 0.0);
-        let polynomial = |n: f64| {
-            let result = ((2.0 * n + 1.0) / self.length).sqrt()
-                * if derivative { 2.0 * slope / self.length } else { value };
-            slope = (n + 1.0) * value + x * slope;
-            (before, value) = (value, ((2.0 * n + 1.0) * x * value - n * before) / (n + 1.0));
-            result
-        };
-        (0..self.modes).map(|n| n as f64).map(polynomial).collect()
-    }
-
-    /// A fast transform to these points, if it beats the matrix.
-    fn transform(&self, points: &[f64], derivative: bool) -> Option<Operator> {
-        let mut waves = self.waves()?;
-        if derivative {
-            waves.iter_mut().for_each(|wave| *wave = wave.derivative(self.length));
-        }
-        let shares: Vec<_> = points.iter().map(|s| s / self.length).collect();
-        Some(Operator::fast(FastTransform::new(&waves, &shares, |_| 1.0)?, points.len(), self.modes))
-    }
-
-    fn check_points(&self, what: &'static str, points: &[f64]) -> Result<()> {
-        self.needs_domain(what)?;
-        match points.iter().find(|s| !(0.0..=self.length).contains(s)) {
-            Some(&point) => Err(Error::Point { point, length: self.length }),
-            None => Ok(()),
-        }
-    }
-
-    fn sampling(&self, points: &[f64], derivative: bool) -> Result<Operator> {
-        self.check_points("a value at a point", points)?;
-        if let Some(fast) = self.transform(points, derivative) {
-            return Ok(fast);
-        }
-        check_dense(points.len(), self.modes)?;
-        let rows: Vec<_> = points.iter().map(|&s| self.functions(s, derivative)).collect();
-        Ok(Operator::from_fn(points.len(), self.modes, |j, k| rows[j][k]))
-    }
-
-    /// The map from coefficients to the function's values at these points.
-    pub fn values_at(&self, points: &[f64]) -> Result<Operator> {
-        self.sampling(points, false)
-    }
-
-    /// The map from coefficients to the derivative's values at these points.
-    pub fn slopes_at(&self, points: &[f64]) -> Result<Operator> {
-        self.sampling(points, true)
-    }
-
-    /// The map from coefficients to the values of the function, or of its derivative, on a grid.
-    /// Its adjoint, applied to values times the grid's weights, projects back.
-    pub fn synthesis(&self, grid: &Grid, derivative: bool) -> Result<Operator> {
-        self.sampling(grid.points(), derivative)
-    }
-
-    /// A grid that integrates a product of `degree` functions of this basis to rounding error,
-    /// times a factor that is smooth between `cuts` and needs `extra` Gauss points by itself.
-    /// The cuts may come in any order, and those outside the interval are ignored.
+    /// See [`Axis::gauss_grid`].
     pub fn gauss_grid(&self, degree: usize, cuts: &[f64], extra: usize) -> Grid {
-        let inside = cuts.iter().copied().filter(|&cut| 0.0 < cut && cut < self.length);
-        let mut ends: Vec<_> = inside.chain([0.0, self.length]).collect();
-        ends.sort_by(f64::total_cmp);
-        Grid::gauss_by_piece(&ends, |low, high| extra + self.gauss_points(degree, low, high))
+        self.axes[0].gauss_grid(degree, cuts, extra)
     }
 
-    /// The Gauss points that integrate a product of `degree` functions of this basis from `low` to `high`.
-    pub fn gauss_points(&self, degree: usize, low: f64, high: f64) -> usize {
-        let bandwidth = (degree * self.bandwidth()) as f64;
-        // Gauss needs π/4 points for each half-wave, and a margin that grows like the cube root.
-        let for_waves = |share: f64| PI / 4.0 * bandwidth * share + 5.5 * (bandwidth * share).cbrt() + 3.0;
-        if self.family != Family::Legendre {
-            return for_waves((high - low) / self.length) as usize;
-        }
-        // A polynomial is a sum of waves in the angle whose cosine runs over the interval.
-        let angle = |s: f64| (1.0 - 2.0 * s / self.length).acos() / PI;
-        for_waves(angle(high) - angle(low)).min(bandwidth / 2.0 + 1.0) as usize
+    /// [`values_on`](Self::values_on) a grid, or the same for the derivative. It needs an interval.
+    pub fn synthesis(&self, grid: &Grid, derivative: bool) -> Result<Operator> {
+        self.derivatives_on(&grid.clone().into(), [usize::from(derivative), 0, 0])
     }
 
-    pub(crate) fn panels(&self) -> Panels {
-        Panels::new(self.bandwidth(), |share| {
-            self.length
-                * if self.family == Family::Legendre { (1.0 - (PI * share).cos()) / 2.0 } else { share }
-        })
-    }
-
-    /// The coefficients of the orthogonal projection of an integrable function.
-    /// In the Euclidean basis, coordinate k is `f(k)`, counted from 1.
-    ///
-    /// The rule is refined at jumps, kinks, peaks and singularities, up to some 4,000 pieces. It knows `f`
-    /// only by samples, so a peak below about a thousandth of the interval in width can go unseen.
-    pub fn project(&self, f: impl Fn(f64) -> f64) -> Vec<f64> {
-        if self.family == Family::Euclidean {
-            return (1..=self.modes).map(|k| f(k as f64)).collect();
-        }
-        let sample = |points: &[f64]| points.iter().map(|&s| f(s)).collect::<Vec<_>>();
-        let (panels, tolerance) = (self.panels(), Tolerance { share: PROJECTION_TOLERANCE, floor: 0.0 });
-        let Ok(resolved) = panels.resolve(1, &[], tolerance, |points| Ok::<_, Infallible>(sample(points)));
-
-        // One Gauss rule has far fewer points to transform. It serves if the points that the modes
-        // leave for `f` give the same integral.
-        let (spare, plain) = (self.gauss_grid(1, &[], PLAIN_POINTS), self.gauss_grid(2, &[], PLAIN_POINTS));
-        let tilted = |grid: &Grid, values: &[f64]| {
-            let terms = grid.points().iter().zip(grid.weights()).zip(values);
-            terms.map(|((s, weight), value)| weight * value * (1.0 + s / self.length)).collect::<Vec<_>>()
-        };
-        let (fine, coarse) =
-            (tilted(&panels.grid, &resolved.values), tilted(&spare, &sample(spare.points())));
-        let gap = fine.iter().sum::<f64>() - coarse.iter().sum::<f64>();
-        if gap.abs() <= PROJECTION_TOLERANCE * fine.iter().map(|term| term.abs()).sum::<f64>() {
-            self.quadrature(&plain, &sample(plain.points()))
-        } else {
-            self.quadrature(&panels.grid, &resolved.values)
-        }
-    }
-
-    /// The grid's quadrature of `values`, one for each point, against each basis function.
-    /// It stores no matrix.
+    /// [`analyse_on`](Self::analyse_on) a grid, which stores no matrix. It needs an interval.
     pub fn analyse(&self, grid: &Grid, values: &[f64]) -> Result<Vec<f64>> {
-        self.check_points("a quadrature", grid.points())?;
-        check_size("the list of values on the grid", values.len(), grid.points().len())?;
-        Ok(self.quadrature(grid, values))
-    }
-
-    fn quadrature(&self, grid: &Grid, values: &[f64]) -> Vec<f64> {
-        // Below this many modes, planning a transform costs more than it saves on one vector.
-        if self.modes > 128
-            && let Some(fast) = self.transform(grid.points(), false)
-            && let weighted = grid.weights().iter().zip(values).map(|(weight, value)| weight * value)
-            && let Ok(coefficients) = fast.adjoint().apply(&weighted.collect::<Vec<_>>())
-        {
-            return coefficients;
-        }
-        let mut coefficients = vec![0.0; self.modes];
-        for ((&s, weight), value) in grid.points().iter().zip(grid.weights()).zip(values) {
-            if *value != 0.0 {
-                coefficients
-                    .iter_mut()
-                    .zip(self.functions(s, false))
-                    .for_each(|(sum, e)| *sum += weight * value * e);
-            }
-        }
-        coefficients
-    }
-
-    /// The map from values on an even grid that includes both ends to coefficients.
-    ///
-    /// It is exact for functions made of the modes that the grid resolves, and sets the other
-    /// modes to zero. In the Euclidean basis the values are the coordinates.
-    pub fn from_even_grid(&self, count: usize) -> Result<Operator> {
-        if self.family == Family::Euclidean {
-            check_size("a state", count, self.modes)?;
-            return Ok(Operator::identity(count));
-        }
-        if count < 2 {
-            return Err(Error::Points(count));
-        }
-        check_dense(count, self.modes)?;
-        let weight =
-            |j: usize| self.length / (count - 1) as f64 * if j == 0 || j == count - 1 { 0.5 } else { 1.0 };
-        if let Some(mut waves) = self.waves() {
-            // The trapezoid rule is orthogonal below the grid's own frequency, and doubles a cosine at it.
-            for wave in &mut waves {
-                wave.amplitude *= match wave.frequency.cmp(&(count - 1)) {
-                    std::cmp::Ordering::Less => 1.0,
-                    std::cmp::Ordering::Equal if !wave.is_sine => 0.5,
-                    _ => 0.0,
-                };
-            }
-            let points = even_points(1.0, count);
-            return Ok(match FastTransform::new(&waves, &points, weight) {
-                Some(transform) => Operator::fast(transform, count, self.modes).adjoint(),
-                None => Operator::from_fn(self.modes, count, |k, j| weight(j) * waves[k].at(points[j])),
-            });
-        }
-        // Least squares on even points is stable only up to a degree of order √count.
-        let kept = Self { modes: self.modes.min(count).min((3.0 * (count as f64).sqrt()) as usize), ..*self };
-        let points = even_points(self.length, count);
-        let values = points.iter().flat_map(|&s| kept.functions(s, false));
-        let mut values = DMatrix::from_iterator(kept.modes, count, values);
-        let unweighted = values.transpose();
-        values.column_iter_mut().enumerate().for_each(|(j, mut column)| column *= weight(j));
-        let gram = product(&values, &unweighted);
-        drop(unweighted);
-        let fit = Cholesky::new(gram).ok_or(Error::Points(count))?.solve(values);
-        Ok(Operator::dense(&fit.resize_vertically(self.modes, 0.0)))
-    }
-
-    /// A Galerkin matrix of Legendre polynomials, from the same for P_i and P_j on (0, 1).
-    fn normalised(&self, entry: impl Fn(usize, usize) -> f64) -> Result<Operator> {
-        check_dense(self.modes, self.modes)?;
-        Ok(Operator::from_fn(self.modes, self.modes, |i, j| {
-            (((2 * i + 1) * (2 * j + 1)) as f64).sqrt() * entry(i, j)
-        }))
-    }
-
-    /// The Galerkin matrix of ∂², with the boundary conditions of the family.
-    pub fn laplacian(&self) -> Result<Operator> {
-        self.needs_domain("the Laplacian")?;
-        let Some(waves) = self.waves() else {
-            // −⟨e_i′, e_j′⟩. Even and odd polynomials stay exactly apart, which keeps the semigroup cheap.
-            let size = |degree: usize| -2.0 * (degree * (degree + 1)) as f64 / self.length.powi(2);
-            return self.normalised(|i, j| if (i + j) % 2 == 0 { size(i.min(j)) } else { 0.0 });
-        };
-        Ok(Operator::diagonal(
-            &waves.iter().map(|wave| -(PI * wave.frequency as f64 / self.length).powi(2)).collect::<Vec<_>>(),
-        ))
-    }
-
-    /// The Galerkin matrix of ∂: the derivative, projected back on the basis.
-    pub fn derivative(&self) -> Result<Operator> {
-        self.needs_domain("the derivative")?;
-        if self.family == Family::Legendre {
-            return self.normalised(|i, j| if i < j && (i + j) % 2 == 1 { 2.0 / self.length } else { 0.0 });
-        }
-        if let (Some(waves), Family::Sine | Family::Cosine) = (self.waves(), self.family) {
-            check_dense(self.modes, self.modes)?;
-            return Ok(Operator::from_fn(self.modes, self.modes, |i, j| {
-                self.length * waves[i].overlap(waves[j].derivative(self.length))
-            }));
-        }
-        let pairs = (2..self.modes).step_by(2).flat_map(|sine| {
-            let rate = PI * sine as f64 / self.length;
-            [(sine - 1, sine, rate), (sine, sine - 1, -rate)]
-        });
-        Operator::sparse(self.modes, self.modes, pairs)
+        self.analyse_on(&grid.clone().into(), values)
     }
 }

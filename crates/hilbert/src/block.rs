@@ -4,7 +4,7 @@
 //! loop runs across samples and vectorises whatever the dimension is.
 
 use std::any::Any;
-use std::cell::Cell;
+use std::cell::RefCell;
 
 use fearless_simd::{Level, Simd, SimdBase, dispatch};
 
@@ -32,15 +32,16 @@ pub fn lane<T: Real>(block: &[Row<T>], lane: usize) -> Vec<f64> {
     block.iter().map(|row| row[lane].wide()).collect()
 }
 
-/// Lends rows that hold anything, from a block that this thread keeps for the next call.
+/// Lends rows that hold anything, from blocks that this thread keeps for later calls. Calls may nest.
 pub(crate) fn with_spare<T: Real>(rows: usize, body: impl FnOnce(&mut [Row<T>])) {
     thread_local! {
-        static SPARE: Cell<Option<Box<dyn Any>>> = const { Cell::new(None) };
+        static SPARES: RefCell<Vec<Box<dyn Any>>> = const { RefCell::new(Vec::new()) };
     }
-    let mut spare: Box<Block<T>> = SPARE.take().and_then(|any| any.downcast().ok()).unwrap_or_default();
+    let kept = SPARES.with_borrow_mut(Vec::pop);
+    let mut spare: Box<Block<T>> = kept.and_then(|any| any.downcast().ok()).unwrap_or_default();
     spare.resize(spare.len().max(rows), Row::ZERO);
     body(&mut spare[..rows]);
-    SPARE.set(Some(spare));
+    SPARES.with_borrow_mut(|spares| spares.push(spare));
 }
 
 /// Fills a block from 1 to [`LANES`] vectors that lie end to end. Spare lanes repeat the last one.

@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::dense::symmetric_eigen;
 use crate::error::check_size;
-use crate::karhunen_loeve::SampledKernel;
-use crate::{Basis, CovarianceError, Error, Family, Operator, Result, check_dense};
+use crate::{Basis, CovarianceError, Error, Operator, Result};
 
 /// A covariance Q with eigenpairs (λ_k, f_k), as in Assumptions 2.1.
 ///
@@ -78,16 +77,37 @@ impl Covariance {
         })
     }
 
-    /// The Karhunen-Loève expansion of the kernel q(s, r) on a basis.
+    /// The covariance of independent parts that lie one after another.
+    pub fn direct_sum(parts: &[Self]) -> Self {
+        let is_turned = parts.iter().any(|part| part.eigenvectors.is_some());
+        let vectors = || Operator::direct_sum(&Vec::from_iter(parts.iter().map(Self::eigenvectors)));
+        Self {
+            eigenvalues: parts.iter().flat_map(|part| part.eigenvalues.clone()).collect(),
+            eigenvectors: is_turned.then(vectors),
+        }
+    }
+
+    /// The Karhunen-Loève expansion of a kernel whose points have a coordinate for each axis.
+    pub fn from_point_kernel(basis: &Basis, kernel: impl Fn(&[f64], &[f64]) -> f64) -> Result<Self> {
+        let axes = basis.axes().len();
+        Self::from_sampled_kernel(basis, |s, r| {
+            let entry = |i: usize, j: usize| kernel(&s[i * axes..][..axes], &r[j * axes..][..axes]);
+            DMatrix::from_fn(s.len() / axes, r.len() / axes, entry)
+        })
+    }
+
+    /// The Karhunen-Loève expansion of the kernel q(s, r) on an interval.
     /// In the Euclidean basis the matrix is q(j, k), counted from 1.
     ///
     /// The error of the integrals is measured. They are refined at short correlation lengths, kinks
     /// and jumps, and a kernel that this does not resolve is refused.
     pub fn from_kernel(basis: &Basis, kernel: impl Fn(f64, f64) -> f64) -> Result<Self> {
-        Self::from_sampled_kernel(basis, |s, r| DMatrix::from_fn(s.len(), r.len(), |i, j| kernel(s[i], r[j])))
+        check_size("a point of the kernel", 1, basis.axes().len())?;
+        Self::from_point_kernel(basis, |s, r| kernel(s[0], r[0]))
     }
 
     /// Like [`from_kernel`](Self::from_kernel), given the matrix q(s_i, r_j) for two lists of points.
+    /// On several axes, the coordinates of the points lie end to end.
     pub fn from_sampled_kernel(
         basis: &Basis,
         kernel: impl Fn(&[f64], &[f64]) -> DMatrix<f64>,
@@ -103,21 +123,7 @@ impl Covariance {
         cuts: &[f64],
         kernel: impl Fn(&[f64], &[f64]) -> DMatrix<f64>,
     ) -> Result<Self> {
-        let (n, kernel) = (basis.modes(), SampledKernel { basis, matrix: &kernel });
-        if basis.family() == Family::Euclidean {
-            check_dense(n, n)?;
-            let indices: Vec<_> = (1..=n).map(|k| k as f64).collect();
-            return Self::from_matrix(&kernel.sample(&indices, &indices)?);
-        }
-        let estimate = kernel.by_product_rules()?;
-        if cuts.is_empty()
-            && estimate.is_confirmed
-            && let Ok(covariance) = Self::from_matrix(&estimate.matrix)
-        {
-            return Ok(covariance);
-        }
-        let size = estimate.matrix.amax();
-        Self::from_matrix(&kernel.adaptively(cuts, if size.is_finite() { size } else { 0.0 })?)
+        basis.with_kernel_matrix(cuts, &kernel, Self::from_matrix)
     }
 
     /// The dimension of V.
@@ -154,6 +160,9 @@ impl Covariance {
         let roots: Vec<_> = self.eigenvalues.iter().map(|value| value.sqrt()).collect();
         match &self.eigenvectors {
             None => Operator::diagonal(&roots),
+            Some(vectors) if vectors.is_sparse() => {
+                vectors.compose(&Operator::diagonal(&roots)).expect("there is a vector for each eigenvalue")
+            }
             Some(vectors) => {
                 let vectors = vectors.to_matrix();
                 Operator::from_fn(roots.len(), roots.len(), |i, k| vectors[(i, k)] * roots[k])

@@ -10,6 +10,28 @@ pub enum Error {
     /// The interval has no positive, finite length.
     #[error("the length is {0}; give a positive, finite number")]
     Length(f64),
+    /// A product of bases has no axis, or more than [`MAX_AXES`](crate::MAX_AXES).
+    #[error("a basis has from 1 to {max} axes, not {0}", max = crate::MAX_AXES)]
+    Axes(usize),
+    /// An axis is named that the basis does not have.
+    #[error("there is no axis {axis}; this space has {axes}")]
+    NoAxis {
+        /// The axis, counted from 1.
+        axis: usize,
+        /// The number of axes.
+        axes: usize,
+    },
+    /// A number of values is not that of a grid with equal sides.
+    #[error("{count} values do not fill a grid with the same number of points on each of {axes} axes")]
+    NotEvenSides {
+        /// The number of values.
+        count: usize,
+        /// The number of axes.
+        axes: usize,
+    },
+    /// A mesh would not fit in memory.
+    #[error("this needs a grid of {0} points, above the limit of {max}; use fewer modes or points", max = crate::MAX_POINTS)]
+    TooManyPoints(usize),
     /// Two sizes that must agree do not.
     #[error("{what} has size {found}, but size {expected} is needed")]
     Size {

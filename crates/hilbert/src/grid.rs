@@ -20,6 +20,19 @@ impl Grid {
         Self { points: (0..count).map(|j| (j as f64 + 0.5) * step).collect(), weights: vec![step; count] }
     }
 
+    /// The trapezoid rule on `count` even points that include both ends.
+    pub fn trapezoid(length: f64, count: usize) -> Self {
+        let step = length / (count.max(2) - 1) as f64;
+        let weight = |j: usize| if j == 0 || j + 1 == count { step / 2.0 } else { step };
+        Self { points: even_points(length, count), weights: (0..count).map(weight).collect() }
+    }
+
+    /// These points, each with its weight.
+    pub fn from_pairs(pairs: impl IntoIterator<Item = (f64, f64)>) -> Self {
+        let (points, weights) = pairs.into_iter().unzip();
+        Self { points, weights }
+    }
+
     /// The next count of midpoints, at most a quarter larger, for which transforms are fastest.
     pub fn fast_count(count: usize) -> usize {
         count.next_multiple_of((count.next_power_of_two() / 8).max(2))

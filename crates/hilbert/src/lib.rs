@@ -19,8 +19,11 @@
 //! # Ok::<(), hilbert::Error>(())
 //! ```
 //!
+//! [`Basis::product`] makes the basis of a rectangle or a box, and a [`Space`] is a direct sum.
+//!
 //! [`block`], [`kernel`] and [`dense`] hold the vectorised layer that the other crates compute with.
 
+mod axis;
 mod basis;
 pub mod block;
 mod covariance;
@@ -30,19 +33,23 @@ mod fft;
 mod grid;
 mod karhunen_loeve;
 pub mod kernel;
+mod mesh;
 mod operator;
 mod panels;
 mod real;
 mod row;
 mod space;
 mod sparse;
+mod tensor;
 mod tree;
 mod wave;
 
-pub use basis::{Basis, Family};
+pub use axis::{Axis, Family};
+pub use basis::{Basis, MAX_AXES, Orders};
 pub use covariance::Covariance;
 pub use error::{CovarianceError, Error, Result, check_dense};
 pub use grid::{Grid, even_points};
+pub use mesh::Mesh;
 pub use nalgebra;
 pub use operator::Operator;
 pub use real::Real;
@@ -51,8 +58,11 @@ pub use space::Space;
 pub use sparse::Entry;
 pub use tree::{add_lists, halves, tree_sum};
 
-/// The most modes that a basis may have.
-pub const MAX_MODES: usize = 16_384;
+/// The most modes that a basis may have, and the most coefficients of a state.
+pub const MAX_MODES: usize = 1 << 20;
+
+/// The most points of a [`Mesh`].
+pub const MAX_POINTS: usize = 1 << 25;
 
 /// The most entries that a dense matrix built from a basis may have.
 pub const MAX_DENSE: usize = 1 << 26;

@@ -9,15 +9,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::dense::product;
 use crate::error::check_size;
-use crate::kernel::{View, large_zeros};
+use crate::kernel::{View, flat, flat_mut, large_zeros};
 use crate::sparse::{self, Entry};
 use crate::wave::FastTransform;
-use crate::{Error, LANES, Real, Result, Row, block};
+use crate::{Error, LANES, Real, Result, Row, block, tensor};
 
 /// A linear operator, in orthonormal coordinates. Clones and adjoints share their storage.
 ///
 /// Structure is kept: applying a diagonal or sparse operator costs its number of entries, and a
-/// large trigonometric transform costs O(n log n).
+/// large trigonometric transform costs O(n log n). A tensor product acts axis by axis.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(into = "Stored", try_from = "Stored")]
 pub struct Operator {
@@ -32,6 +32,8 @@ enum Storage {
     /// Row-major, in both precisions.
     Dense(Vec<f32>, Vec<f64>),
     Fast(FastTransform),
+    /// One factor for each axis, and their adjoints.
+    Tensor([Vec<Operator>; 2]),
 }
 
 impl Operator {
@@ -92,6 +94,40 @@ impl Operator {
         Self::new(Storage::Fast(transform), rows, columns)
     }
 
+    /// The tensor product, in which each factor acts along its own axis. The last axis is fastest.
+    pub fn tensor(factors: &[Self]) -> Self {
+        let [rows, columns] = [Self::rows, Self::columns].map(|side| factors.iter().map(side).product());
+        match factors {
+            [only] => only.clone(),
+            _ if factors.iter().all(Self::is_sparse) => {
+                Self::from_entries(rows, columns, tensor::entries(factors))
+            }
+            _ => {
+                let adjoints = factors.iter().map(Self::adjoint).collect();
+                Self::new(Storage::Tensor([factors.to_vec(), adjoints]), rows, columns)
+            }
+        }
+    }
+
+    /// The operator that has these on its diagonal, one after another.
+    pub fn direct_sum(blocks: &[Self]) -> Self {
+        if let [only] = blocks {
+            return only.clone();
+        }
+        let (mut entries, mut rows, mut columns) = (Vec::new(), 0, 0);
+        for block in blocks {
+            entries.extend(block.entries().into_iter().map(|(i, j, value)| (rows + i, columns + j, value)));
+            (rows, columns) = (rows + block.rows(), columns + block.columns());
+        }
+        Self::from_entries(rows, columns, entries)
+    }
+
+    /// The factor of each axis, if it is a [tensor product](Self::tensor) that is not sparse.
+    pub fn factors(&self) -> Option<&[Self]> {
+        let Storage::Tensor(factors) = &*self.storage else { return None };
+        Some(&factors[usize::from(self.transposed)])
+    }
+
     /// The dimension of the range.
     pub fn rows(&self) -> usize {
         self.shape[usize::from(self.transposed)]
@@ -133,6 +169,7 @@ impl Operator {
             Storage::Sparse(entries) => 4 * entries[0].len(),
             Storage::Dense(single, _) => single.len(),
             Storage::Fast(transform) => transform.cost,
+            Storage::Tensor([factors, _]) => tensor::cost(factors),
         }
     }
 
@@ -165,11 +202,14 @@ impl Operator {
                 let mut matrix = DMatrix::zeros(rows, columns);
                 let mut images = block::zeros::<f64>(rows);
                 for (index, part) in matrix.as_mut_slice().chunks_mut(LANES * rows).enumerate() {
-                    fast.apply(false, &block::unit_vectors(columns, LANES * index), &mut images);
+                    fast.apply(false, &block::unit_vectors(columns, LANES * index), &mut images, 1);
                     block::unpack(&images, part);
                 }
                 matrix
             }
+            Storage::Tensor([factors, _]) => factors
+                .iter()
+                .fold(DMatrix::identity(1, 1), |whole, factor| whole.kronecker(&factor.to_matrix())),
             Storage::Sparse([entries, _]) => {
                 let mut matrix = DMatrix::zeros(rows, columns);
                 entries.iter().for_each(|&(i, j, value)| matrix[(i, j)] += value);
@@ -183,14 +223,28 @@ impl Operator {
     pub fn apply(&self, x: &[f64]) -> Result<Vec<f64>> {
         check_size("the vector", x.len(), self.columns())?;
         let mut out = vec![0.0; self.rows()];
+        self.apply_one(x, &mut out);
+        Ok(out)
+    }
+
+    /// Sets `out` to the image of one vector. A tensor product vectorises along its other axes.
+    ///
+    /// # Panics
+    /// If `x` does not have [`columns`](Self::columns) numbers or `out` [`rows`](Self::rows).
+    pub fn apply_one<T: Real>(&self, x: &[T], out: &mut [T]) {
+        assert_eq!((out.len(), x.len()), (self.rows(), self.columns()));
         match &*self.storage {
             Storage::Sparse(entries) => {
-                entries[usize::from(self.transposed)].iter().for_each(|&(i, j, value)| out[i] += value * x[j])
+                out.fill(T::ZERO);
+                let entries = &entries[usize::from(self.transposed)];
+                entries.iter().for_each(|&(i, j, value)| out[i] += T::of(value) * x[j]);
             }
-            Storage::Dense(_, values) => self.view(values).times(View::new(x, x.len(), 1), &mut out),
-            Storage::Fast(_) => return self.apply_batch(x),
+            Storage::Dense(single, double) => {
+                self.view(T::pick(single, double)).times(View::new(x, x.len(), 1), out)
+            }
+            Storage::Fast(_) => tensor::apply_one(std::slice::from_ref(self), x, out),
+            Storage::Tensor(factors) => tensor::apply_one(&factors[usize::from(self.transposed)], x, out),
         }
-        Ok(out)
     }
 
     /// The images of many vectors that lie end to end, on all threads.
@@ -199,6 +253,11 @@ impl Operator {
         let count = vectors.len() / columns.max(1);
         check_size("the batch", vectors.len(), count * columns)?;
         let mut images = large_zeros(count * rows);
+        if self.factors().is_some() {
+            let jobs = vectors.par_chunks(columns).zip(images.par_chunks_mut(rows));
+            jobs.for_each(|(x, out)| self.apply_one(x, out));
+            return Ok(images);
+        }
         let jobs = vectors.par_chunks(LANES * columns.max(1)).zip(images.par_chunks_mut(LANES * rows.max(1)));
         jobs.with_min_len(4).for_each_init(
             || (block::zeros::<f64>(columns), block::zeros(rows)),
@@ -218,10 +277,24 @@ impl Operator {
     #[inline(never)]
     pub fn apply_block<T: Real>(&self, x: &[Row<T>], out: &mut [Row<T>]) {
         assert_eq!((out.len(), x.len()), (self.rows(), self.columns()));
+        self.apply_along(x, out, 1);
+    }
+
+    /// Applies it along the slowest axis of a block whose faster axes have `inner` rows together.
+    pub(crate) fn apply_along<T: Real>(&self, x: &[Row<T>], out: &mut [Row<T>], inner: usize) {
+        let side = usize::from(self.transposed);
         match &*self.storage {
-            Storage::Sparse(entries) => sparse::apply(&entries[usize::from(self.transposed)], x, out),
-            Storage::Dense(single, double) => self.view(T::pick(single, double)).apply(x, out),
-            Storage::Fast(transform) => transform.apply(self.transposed, x, out),
+            Storage::Sparse(entries) => {
+                (0..inner).for_each(|j| sparse::apply(&entries[side], &x[j..], &mut out[j..], [inner; 2]))
+            }
+            Storage::Dense(single, double) => {
+                let x = View::new(flat(x), self.columns(), inner * LANES);
+                self.view(T::pick(single, double)).times(x, flat_mut(out));
+            }
+            Storage::Fast(transform) => {
+                (0..inner).for_each(|j| transform.apply(self.transposed, &x[j..], &mut out[j..], inner))
+            }
+            Storage::Tensor(factors) => tensor::apply(&factors[side], x, out, inner),
         }
     }
 

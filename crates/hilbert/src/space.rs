@@ -1,9 +1,11 @@
-//! Products of spaces, with weighted norms.
+//! Direct sums of spaces, with weighted norms.
+
+use std::ops::Range;
 
 use crate::error::check_size;
 use crate::{Basis, Error, Result};
 
-/// A product of spaces. A state is the coefficients of each factor in turn, and the inner
+/// A direct sum of spaces. A state is the coefficients of each factor in turn, and the inner
 /// product is Σ w_k x_k y_k with positive weights w_k, which are 1 unless set.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Space {
@@ -37,6 +39,11 @@ impl Space {
     /// The factors.
     pub fn factors(&self) -> &[Basis] {
         &self.factors
+    }
+
+    /// Where each factor's coefficients are in a state.
+    pub fn rows(&self) -> impl Iterator<Item = Range<usize>> {
+        self.factors.iter().scan(0, |end, factor| Some(std::mem::replace(end, *end + factor.modes())..*end))
     }
 
     /// The number of coordinates.

@@ -13,18 +13,19 @@ pub(crate) fn by_row(entries: impl IntoIterator<Item = Entry>) -> Vec<Entry> {
 }
 
 /// Sets `out` to the image of each sample of `x`, given entries that are sorted by row.
+/// Coordinate k of the two is their row k × their stride.
 #[inline(never)]
-pub(crate) fn apply<T: Real>(entries: &[Entry], x: &[Row<T>], out: &mut [Row<T>]) {
-    vectorised!(apply_inlined(entries, x, out))
+pub(crate) fn apply<T: Real>(entries: &[Entry], x: &[Row<T>], out: &mut [Row<T>], strides: [usize; 2]) {
+    vectorised!(apply_inlined(entries, x, out, strides))
 }
 
 #[inline(always)]
-fn apply_inlined<T: Real>(entries: &[Entry], x: &[Row<T>], out: &mut [Row<T>]) {
+fn apply_inlined<T: Real>(entries: &[Entry], x: &[Row<T>], out: &mut [Row<T>], [from, to]: [usize; 2]) {
     let mut next = 0;
-    for (i, row) in out.iter_mut().enumerate() {
+    for (i, row) in out.iter_mut().step_by(to).enumerate() {
         let mut sum = Row::<T>::ZERO;
         while next < entries.len() && entries[next].0 == i {
-            let (term, factor) = (&x[entries[next].1], T::of(entries[next].2));
+            let (term, factor) = (&x[entries[next].1 * from], T::of(entries[next].2));
             for lane in 0..LANES {
                 sum[lane] += factor * term[lane];
             }

@@ -143,12 +143,13 @@ impl FastTransform {
         Some(Self { fft, nodes, forward, adjoint, cost })
     }
 
-    pub fn apply<T: Real>(&self, adjoint: bool, x: &[Row<T>], out: &mut [Row<T>]) {
+    /// Coordinate k of `x` and of `out` is row k × `stride`.
+    pub fn apply<T: Real>(&self, adjoint: bool, x: &[Row<T>], out: &mut [Row<T>], stride: usize) {
         let Ends { before, after } = if adjoint { &self.adjoint } else { &self.forward };
         block::with_spare(self.nodes, |nodes| {
-            sparse::apply(before, x, nodes);
+            sparse::apply(before, x, nodes, [stride, 1]);
             self.fft.apply(nodes);
-            sparse::apply(after, nodes, out);
+            sparse::apply(after, nodes, out, [1, stride]);
         });
     }
 }

@@ -30,6 +30,15 @@ pub enum Error {
         /// The bases that it acts on.
         needs: &'static str,
     },
+    /// An equation cannot be that of a component.
+    #[error(
+        "the equation of `{name}` must be on that component's basis, and have no jumps or components \
+         of its own; add jumps to the whole system"
+    )]
+    Component {
+        /// The component.
+        name: String,
+    },
     /// Strong Euler would amplify a mode that the equation does not.
     #[error(
         "strong Euler is unstable: the step {step:.3e} is above its limit {limit:.3e} for this generator; \

@@ -1,7 +1,8 @@
 //! Q-Wiener processes, semigroups, and SPDEs with their steppers.
 //!
 //! An [`Spde`] is dX = (AX + F(t, X)) dt + B(t, X) dW, with jumps if you add them. A [`Simulation`]
-//! draws its paths, 64 at a time, with the same bits on any number of threads.
+//! draws its paths, 64 at a time, with the same bits on any number of threads. [`Spde::system`]
+//! joins several equations, and [`Basis::product`] puts them on a rectangle or a box.
 //!
 //! ```
 //! use stochastic::{Basis, Covariance, Gaussian, Simulation, Spde};
@@ -37,13 +38,14 @@ mod spde;
 mod split;
 mod stepper;
 mod stream;
+mod system;
 mod taming;
 mod transport;
 
 pub use error::{Error, Result};
 pub use gaussian::{Gaussian, QWiener};
 pub use hilbert::{self, Basis, Covariance, Operator};
-pub use hilbert_expr::{self, Term};
+pub use hilbert_expr::{self, Component, Term};
 pub use jumps::{Jump, Jumps};
 pub use model::Model;
 pub use semigroup::{Flow, Semigroup};

@@ -1,19 +1,19 @@
 //! An SPDE as graphs on coefficients: its Galerkin projection.
 
-use hilbert::{Covariance, Operator};
+use hilbert::Operator;
 use hilbert_expr::{Expr, Function, Kind, Scope, Term, Variable};
 
 use crate::compensator::{Lattice, mean_size};
-use crate::error::{Error, Result, check_range, check_size};
+use crate::error::{Error, Result, check_range};
 use crate::jumps::{Arrivals, Jump};
 use crate::milstein::Milstein;
 use crate::semigroup::Semigroup;
 use crate::spde::Spde;
-use crate::split::Affine;
+use crate::split::Split;
 use crate::taming::Taming;
 use crate::transport::Transport;
 
-/// The most modes at which the linear part of a drift is worth a dense semigroup.
+/// The most modes that the linear terms of a drift may couple, and still be worth a dense semigroup.
 const DENSE_MODES: usize = 128;
 
 /// The same for a drift that differentiates, which grows stiffer with every mode.
@@ -35,9 +35,10 @@ pub struct Model {
     /// (t, x) ↦ the mean size of a jump, as the drift has it. It is exact for a sum of products
     /// g(mark) × f(t, x). Other parts of the size are summed over evenly spaced marks.
     pub jump_mean: Option<Function<2>>,
-    /// The semigroup of A and the linear part of an affine drift. The default step is exact for it.
+    /// The semigroup of A and the drift's linear terms, where those are stiff or alone. The default
+    /// step is exact for it.
     pub(crate) linear: Semigroup,
-    /// (t, x) ↦ the drift without that part.
+    /// (t, x) ↦ the drift without those terms.
     pub(crate) rest: Function<2>,
     /// (t, x, shift) ↦ the drift with its evenly spaced marks moved, if it has any.
     pub(crate) shifted_drift: Option<Function<3>>,
@@ -66,24 +67,23 @@ impl Model {
 
     fn new(spde: &Spde, horizon: f64, fineness: usize, coarser: Option<&Self>) -> Result<Self> {
         check_range("the horizon", horizon, horizon > 0.0, "positive and finite")?;
-        let (modes, n) = (spde.basis.modes(), spde.dimension());
-        let generator = spde.generator.operator(&spde.basis)?;
+        spde.layout().check().map_err(|source| Error::Term { part: "components", source })?;
+        let (n, generator) = (spde.dimension(), spde.operator()?);
         let (t, x) = (Expr::input(1), Expr::input(n));
         let scope = || spde.scope(horizon, &t, &x).finer(fineness);
-        let forcing = |part, scope: Scope, term: &Term| match scope.state(term) {
-            Ok(value) => Ok(value.embed(n - modes, n)),
-            Err(source) => Err(Error::Term { part, source }),
+        let forcing = |part, scope: Scope, term: &Term| {
+            spde.forcing(&scope, term).map_err(|source| Error::Term { part, source })
         };
         let with_input =
             |input, output| Function { inputs: [t.clone(), x.clone(), input], outputs: [output] };
 
-        let q = spde.noise.clone().map_or_else(|| Covariance::diagonal(&spde.basis, |_| 1.0), Ok)?;
-        check_size("the noise", q.dimension(), q.dimension().clamp(1, modes))?;
+        let q = spde.noise_covariance()?;
         let xi = Expr::input(
             q.eigenvalues().iter().rposition(|&variance| variance > 0.0).map_or(1, |last| last + 1),
         );
-        let w = xi.embed(0, q.dimension()).apply(&q.root()).embed(0, modes);
-        let diffusion = with_input(xi, forcing("diffusion", scope().with(Variable::Wk, w), &spde.diffusion)?);
+        let w = xi.embed(0, q.dimension()).apply(&q.root());
+        let with_noise = spde.with_noise_row(scope(), Variable::Wk, &w);
+        let diffusion = with_input(xi, forcing("diffusion", with_noise, &spde.diffusion)?);
         check_linear(&diffusion)?;
 
         let mut drift =
@@ -109,17 +109,19 @@ impl Model {
             known.find(|known| known.is_of(operator)).cloned().map_or_else(|| Semigroup::new(operator), Ok)
         };
         let semigroup = semigroup_of(&generator)?;
-        let most = if spde.drift.uses(&[Variable::Dx]) { DENSE_MODES_WITH_DX } else { DENSE_MODES };
-        let affine = if shifted_drift.is_some() { None } else { Affine::of(&drift, horizon, most)? };
-        let (linear, rest) = match affine {
-            Some(Affine { linear, rest }) => {
+        let differentiates = spde.drift.differentiates();
+        let most = if differentiates { DENSE_MODES_WITH_DX } else { DENSE_MODES };
+        let split =
+            if shifted_drift.is_some() { None } else { Split::of(&drift, &generator, horizon, most)? };
+        let (linear, rest) = match split {
+            Some(Split { linear, rest }) => {
                 (semigroup_of(&Operator::sparse(n, n, [generator.entries(), linear].concat())?)?, rest)
             }
             None => (semigroup.clone(), drift.clone()),
         };
         let taming = match spde.drift.kind() {
             _ if linear.is_diagonal() && rest.outputs[0].is_pointwise_in(&x) => Taming::Coordinatewise,
-            Ok(Kind::Field) if n == modes && !spde.drift.uses(&[Variable::Dx]) => Taming::Field,
+            Ok(Kind::Field) if n == spde.basis.modes() && !differentiates => Taming::Field,
             _ => Taming::Coupled,
         };
         let milstein = Milstein::new(&diffusion, &q.eigenvalues()[..diffusion.inputs[2].width()]);

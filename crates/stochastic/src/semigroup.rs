@@ -1,6 +1,5 @@
 //! The semigroup S(t) = exp(tA), and the other functions of A that exponential steppers need.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use hilbert::dense::Spectrum;
@@ -123,7 +122,7 @@ impl Group {
 }
 
 /// The sets of modes that the entries connect.
-fn components(dimension: usize, entries: &[Entry]) -> Vec<Vec<usize>> {
+pub(crate) fn coupled_sets(dimension: usize, entries: &[Entry]) -> Vec<Vec<usize>> {
     let mut parent: Vec<_> = (0..dimension).collect();
     fn root(parent: &mut [usize], mut i: usize) -> usize {
         while parent[i] != i {
@@ -136,9 +135,10 @@ fn components(dimension: usize, entries: &[Entry]) -> Vec<Vec<usize>> {
         let (a, b) = (root(&mut parent, i), root(&mut parent, j));
         parent[a.max(b)] = a.min(b);
     }
-    let mut sets = BTreeMap::<usize, Vec<usize>>::new();
-    (0..dimension).for_each(|i| sets.entry(root(&mut parent, i)).or_default().push(i));
-    sets.into_values().collect()
+    let mut sets = vec![Vec::new(); dimension];
+    (0..dimension).for_each(|i| sets[root(&mut parent, i)].push(i));
+    sets.retain(|set| !set.is_empty());
+    sets
 }
 
 impl Semigroup {
@@ -146,7 +146,7 @@ impl Semigroup {
     pub fn new(generator: &Operator) -> Result<Self> {
         let (dimension, entries) = (generator.rows(), generator.entries());
         check_size("a row of the generator", generator.columns(), dimension)?;
-        let (sets, mut place) = (components(dimension, &entries), vec![(0, 0); dimension]);
+        let (sets, mut place) = (coupled_sets(dimension, &entries), vec![(0, 0); dimension]);
         let mut matrices = Vec::new();
         for (set, modes) in sets.iter().enumerate() {
             check_dense(modes.len(), 16 * modes.len())?;

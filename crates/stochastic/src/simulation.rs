@@ -1,7 +1,7 @@
 //! Paths of an SPDE on an even time grid.
 
 use hilbert::kernel::{flat, large_zeros};
-use hilbert::{Block, LANES, Real, Row, block, vectorised};
+use hilbert::{LANES, Real, Row, block, vectorised};
 use hilbert_expr::{Expr, Function};
 use rayon::prelude::*;
 
@@ -26,6 +26,12 @@ const MAX_FINENESS: usize = 256;
 /// Rules are compared at about this many times along one block of paths.
 const COMPARED_TIMES: usize = 4;
 
+/// From this many coefficients a block of states outgrows the cache, and each path is drawn by itself.
+const LARGE: usize = 1024;
+
+/// The paths along which the rules of such a state are compared.
+const COMPARED_PATHS: usize = 2;
+
 /// What to simulate, and how.
 #[derive(Clone, Debug)]
 pub struct Simulation {
@@ -37,7 +43,7 @@ pub struct Simulation {
     seed: u64,
 }
 
-/// A checked [`Simulation`]. It stores no paths: each block of 64 is drawn when it is asked for.
+/// A checked [`Simulation`]. It stores no paths: each is drawn when it is asked for.
 #[derive(Clone, Debug)]
 pub struct Paths {
     simulation: Simulation,
@@ -103,7 +109,7 @@ impl Simulation {
 }
 
 /// Whether two models have the same drift, diffusion and jumps at these times and states.
-fn agree(coarse: &Model, fine: &Model, samples: &[(f64, Block<f64>)]) -> bool {
+fn agree(coarse: &Model, fine: &Model, samples: &[(f64, Vec<f64>)]) -> bool {
     let (n, m) = (fine.dimension(), fine.noise_modes());
     let terms = |model: &Model, [t, x, normals]: [&Expr; 3]| {
         let ([drift], [noise]) = (model.drift.call([t, x]), model.diffusion.call([t, x, normals]));
@@ -115,13 +121,22 @@ fn agree(coarse: &Model, fine: &Model, samples: &[(f64, Block<f64>)]) -> bool {
         [0, 1, 2]
             .map(|i| ((QUADRATURE_TOLERANCE * &fine[i]).square() - (&coarse[i] - &fine[i]).square()).sum())
     });
-    let (margins, normals) = (margins.compile(), Stream::new(0, COMPARISON, 0, 0).normals(m));
-    let (mut totals, mut scratch) = ([0.0; 3], Vec::new());
-    for (t, x) in samples {
-        for (total, margin) in
-            totals.iter_mut().zip(margins.run([&[Row::splat(*t)], x, &normals], &mut scratch))
-        {
-            *total += margin[0].0.iter().filter(|margin| margin.is_finite()).sum::<f64>();
+    let (margins, mut totals) = (margins.compile(), [0.0; 3]);
+    let mut add = |values: [&[f64]; 3]| {
+        for (total, values) in totals.iter_mut().zip(values) {
+            *total += values.iter().filter(|margin| margin.is_finite()).sum::<f64>();
+        }
+    };
+    let mut stream = Stream::new(0, COMPARISON, 0, 0);
+    if n >= LARGE {
+        let (mut margins, mut normals) = (margins.single(), vec![0.0; m]);
+        stream.fill_vector(&mut normals);
+        samples.iter().for_each(|(t, x)| add(margins.run([&[*t], x, &normals])));
+    } else {
+        let (normals, mut x, mut scratch) = (stream.normals(m), block::zeros(n), Vec::new());
+        for (t, states) in samples {
+            block::pack(states, &mut x);
+            add(margins.run([&[Row::splat(*t)], &x, &normals], &mut scratch).map(flat));
         }
     }
     totals.iter().all(|&total| total >= 0.0)
@@ -138,48 +153,117 @@ impl Paths {
         self.simulation.horizon * (step as f64 / self.steps() as f64)
     }
 
+    fn dimension(&self) -> usize {
+        self.simulation.start.mean.len()
+    }
+
+    /// The paths that are drawn together: 64, or 1 for large states.
+    pub fn together(&self) -> usize {
+        if self.dimension() >= LARGE { 1 } else { LANES }
+    }
+
+    /// Draws the paths from [`together`](Self::together) × `index` on, and calls `visit(step, states)` at
+    /// each step that is `wanted`, from 0 to the last. The states lie end to end.
+    pub fn group<T: Real>(
+        &self,
+        index: usize,
+        wanted: impl Fn(usize) -> bool,
+        mut visit: impl FnMut(usize, &[T]),
+    ) -> Result<()> {
+        if self.together() == 1 {
+            return self.path(index, |step, x| wanted(step).then(|| visit(step, x)).unwrap_or_default());
+        }
+        let mut states = vec![T::ZERO; LANES * self.dimension()];
+        self.block::<T>(index, |step, x| {
+            if wanted(step) {
+                block::unpack(x, &mut states);
+                visit(step, &states);
+            }
+        })
+    }
+
     /// Draws paths 64 × `index` onwards, and calls `visit(step, states)` from step 0 to the last.
+    /// For large states, [`group`](Self::group) gives the same paths faster and in far less memory.
     pub fn block<T: Real>(&self, index: usize, mut visit: impl FnMut(usize, &[Row<T>])) -> Result<()> {
-        let seed = self.simulation.seed;
-        let mut x = self.simulation.start.sample(&mut Stream::new(seed, START, 0, index))?;
-        let (mut normals, mut scratch) = (block::zeros(self.stepper.normals()), Vec::new());
+        let Simulation { seed, start, .. } = &self.simulation;
+        let (mut x, mut normals) = (block::zeros(self.dimension()), block::zeros(self.stepper.normals()));
+        let (lanes, mut scratch) = (index * LANES..(index + 1) * LANES, Vec::new());
+        if self.together() == 1 {
+            let starts = lanes.clone().map(|path| self.start_of(path)).collect::<Result<Vec<_>>>()?;
+            block::pack(&starts.concat(), &mut x);
+        } else {
+            x = start.sample(&mut Stream::new(*seed, START, 0, index))?;
+        }
         visit(0, &x);
         for step in 0..self.steps() {
-            Stream::new(seed, NOISE, step, index).fill(&mut normals);
-            self.stepper.advance(self.time(step), &mut x, &normals, &mut scratch)?;
-            if !vectorised!(
-                flat(&x).iter().fold(true, |finite, &value| finite & (value * T::ZERO == T::ZERO))
-            ) {
-                return Err(Error::NotFinite { time: self.time(step + 1) });
+            if self.together() == 1 {
+                let mut vectors = vec![T::ZERO; LANES * normals.len()];
+                for (path, vector) in lanes.clone().zip(vectors.chunks_mut(normals.len())) {
+                    Stream::new(*seed, NOISE, step, path).fill_vector(vector);
+                }
+                block::pack(&vectors, &mut normals);
+            } else {
+                Stream::new(*seed, NOISE, step, index).fill(&mut normals);
             }
+            self.stepper.advance(self.time(step), &mut x, &normals, &mut scratch)?;
+            self.check_finite(flat(&x), step + 1)?;
             visit(step + 1, &x);
         }
         Ok(())
     }
 
-    /// A few times, with the states of the first block. Paths that fail give the states before that.
-    fn samples(&self) -> Vec<(f64, Block<f64>)> {
+    /// The start of a path that has streams of its own.
+    fn start_of(&self, path: usize) -> Result<Vec<f64>> {
+        let Simulation { seed, start: Gaussian { mean, covariance }, .. } = &self.simulation;
+        let Some(covariance) = covariance else { return Ok(mean.clone()) };
+        let mut normals = vec![0.0; mean.len()];
+        Stream::new(*seed, START, 0, path).fill_vector(&mut normals);
+        Ok(covariance.root().apply(&normals)?.iter().zip(mean).map(|(offset, mean)| mean + offset).collect())
+    }
+
+    /// Draws such a path.
+    fn path<T: Real>(&self, path: usize, mut visit: impl FnMut(usize, &[T])) -> Result<()> {
+        let mut x: Vec<_> = self.start_of(path)?.into_iter().map(T::of).collect();
+        let (mut stepper, mut normals) = (self.stepper.single(), vec![T::ZERO; self.stepper.normals()]);
+        visit(0, &x);
+        for step in 0..self.steps() {
+            Stream::new(self.simulation.seed, NOISE, step, path).fill_vector(&mut normals);
+            let [next] = stepper.run([&[T::of(self.time(step))], &x, &normals]);
+            x.copy_from_slice(next);
+            self.check_finite(&x, step + 1)?;
+            visit(step + 1, &x);
+        }
+        Ok(())
+    }
+
+    fn check_finite<T: Real>(&self, x: &[T], step: usize) -> Result<()> {
+        let is_finite =
+            vectorised!(x.iter().fold(true, |finite, &value| finite & (value * T::ZERO == T::ZERO)));
+        if is_finite { Ok(()) } else { Err(Error::NotFinite { time: self.time(step) }) }
+    }
+
+    /// A few times, with the states of the first paths. Paths that fail give the states before that.
+    fn samples(&self) -> Vec<(f64, Vec<f64>)> {
         let (mut samples, stride) = (Vec::new(), self.steps().div_ceil(COMPARED_TIMES));
-        let _ = self.block(0, |step, x| {
-            if step % stride == 0 {
-                samples.push((self.time(step), x.to_vec()));
-            }
-        });
+        for index in 0..COMPARED_PATHS.div_ceil(self.together()) {
+            let _ = self.group(
+                index,
+                |step| step % stride == 0,
+                |step, x| samples.push((self.time(step), x.to_vec())),
+            );
+        }
         samples
     }
 
     /// The last states of the first `count` paths, end to end, drawn in `f32` on all threads.
     pub fn ends(&self, count: usize) -> Result<Vec<f64>> {
-        let dimension = self.simulation.start.mean.len();
+        let dimension = self.dimension();
         let numbers = count as f64 * dimension as f64;
         check_range("paths × modes", numbers, numbers <= 2e9, "at most 2e9; draw the paths block by block")?;
         let mut ends = large_zeros(count * dimension);
-        ends.par_chunks_mut(LANES * dimension).enumerate().try_for_each(|(index, ends)| {
-            self.block::<f32>(index, |step, x| {
-                if step == self.steps() {
-                    block::unpack(x, ends);
-                }
-            })
+        ends.par_chunks_mut(self.together() * dimension).enumerate().try_for_each(|(index, ends)| {
+            let keep = |_, x: &[f32]| ends.iter_mut().zip(x).for_each(|(end, &x)| *end = x.into());
+            self.group(index, |step| step == self.steps(), keep)
         })?;
         Ok(ends)
     }

@@ -1,7 +1,7 @@
 //! The forward equation (1.2), as the user states it. It knows no time step.
 
 use hilbert::{Basis, Covariance, Family, Operator, check_dense};
-use hilbert_expr::{Expr, Kind, Scope, Term, Variable};
+use hilbert_expr::{Component, Kind, Term, Variable};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, check_range, check_size};
@@ -14,17 +14,17 @@ pub enum Generator {
     /// A = 0.
     #[default]
     None,
-    /// diffusivity × ∂², with the boundary condition of the basis.
+    /// diffusivity × Δ, with the boundary condition of the basis.
     Heat {
         /// The factor.
         diffusivity: f64,
     },
-    /// ∂²x/∂t² = speed² ∂²x/∂s². A state is (x₁ … x_n, v₁ … v_n), and drift, noise and jumps act on v.
+    /// ∂²x/∂t² = speed² Δx. A state is (x₁ … x_n, v₁ … v_n), and drift, noise and jumps act on v.
     Wave {
         /// The speed of the waves.
         speed: f64,
     },
-    /// speed × ∂, on the Fourier basis.
+    /// speed × ∂ along the first axis, which must be a Fourier one.
     Shift {
         /// The speed, towards smaller s.
         speed: f64,
@@ -34,6 +34,10 @@ pub enum Generator {
 }
 
 impl Generator {
+    pub(crate) fn is_wave(&self) -> bool {
+        matches!(self, Self::Wave { .. })
+    }
+
     /// Its Galerkin matrix.
     pub fn operator(&self, basis: &Basis) -> Result<Operator> {
         let n = basis.modes();
@@ -41,15 +45,16 @@ impl Generator {
             operator.entries().into_iter().map(move |(i, j, a)| (i + down, j, factor * a))
         };
         let needs = |generator, needs| Err(Error::Generator { generator, needs });
-        if basis.family() == Family::Legendre && !matches!(self, Self::None) {
-            // Its semigroup is dense, and would be refused only after the matrix was built.
-            check_dense(n, 16 * n)?;
+        if !matches!(self, Self::None | Self::Matrix(_)) {
+            // The semigroup is dense along Legendre axes, and would be refused only after the matrix was built.
+            let polynomials = basis.axes().iter().filter(|axis| axis.family() == Family::Legendre);
+            check_dense(n, 16 * polynomials.map(|axis| axis.modes()).product::<usize>())?;
         }
         let operator = match *self {
-            Self::Heat { .. } if basis.family() == Family::Euclidean => {
+            Self::Heat { .. } if basis.is_euclidean() => {
                 return needs("heat", "a basis of functions, not euclidean");
             }
-            Self::Wave { .. } if basis.family() == Family::Euclidean => {
+            Self::Wave { .. } if basis.is_euclidean() => {
                 return needs("wave", "a basis of functions, not euclidean");
             }
             Self::Shift { .. } if basis.family() != Family::Fourier => {
@@ -86,9 +91,9 @@ impl Generator {
 /// the sequence of coordinates. Other [`Variable`]s, such as a wave's velocity, convert to terms.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Spde {
-    /// The basis of H.
+    /// The basis of H. In a system it is that of the formulas that name no component.
     pub basis: Basis,
-    /// A.
+    /// A. In a system it acts on the whole row, beside the generators of the components.
     pub generator: Generator,
     /// F(t, x).
     pub drift: Term,
@@ -98,6 +103,9 @@ pub struct Spde {
     pub noise: Option<Covariance>,
     /// The jumps.
     pub jumps: Option<Jumps>,
+    /// The components of a [system](Self::system), each with its generator. A plain equation has none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub components: Vec<(Component, Generator)>,
 }
 
 impl Spde {
@@ -110,6 +118,7 @@ impl Spde {
             diffusion: Variable::Wk.into(),
             noise: None,
             jumps: None,
+            components: Vec::new(),
         }
     }
 
@@ -135,12 +144,12 @@ impl Spde {
 
     /// Sets F(t, x).
     pub fn drift<R: Into<Term>>(self, drift: impl FnOnce(&Term, &Term) -> R) -> Self {
-        Self { drift: drift(&Term::t(), &Term::state(&self.basis)).into(), ..self }
+        Self { drift: drift(&Term::t(), &self.state()).into(), ..self }
     }
 
     /// Sets B(t, x): a scalar scales, a field multiplies point by point, and a sequence is diagonal.
     pub fn diffusion<R: Into<Term>>(self, factor: impl FnOnce(&Term, &Term) -> R) -> Self {
-        let factor = factor(&Term::t(), &Term::state(&self.basis)).into();
+        let factor = factor(&Term::t(), &self.state()).into();
         let noise = if factor.kind() == Ok(Kind::Field) { Variable::W } else { Variable::Wk };
         Self { diffusion: factor * noise, ..self }
     }
@@ -148,36 +157,12 @@ impl Spde {
     /// Sets B(t, x) by its action on the coefficients w of the noise, as in
     /// `|_t, _x, w| w.apply(&matrix)`. It must be linear in w.
     pub fn diffusion_operator(self, action: impl FnOnce(&Term, &Term, &Term) -> Term) -> Self {
-        Self { diffusion: action(&Term::t(), &Term::state(&self.basis), &Variable::Wk.into()), ..self }
+        Self { diffusion: action(&Term::t(), &self.state(), &Variable::Wk.into()), ..self }
     }
 
     /// Adds compensated compound Poisson jumps of `size(t, x, mark)`, with standard normal marks.
     pub fn jumps<R: Into<Term>>(self, rate: f64, size: impl FnOnce(&Term, &Term, &Term) -> R) -> Self {
-        let size = size(&Term::t(), &Term::state(&self.basis), &Variable::Mark.into()).into();
+        let size = size(&Term::t(), &self.state(), &Variable::Mark.into()).into();
         Self { jumps: Some(Jumps { rate, size }), ..self }
-    }
-
-    /// The number of coefficients in a state: the modes, or twice that for a wave.
-    pub fn dimension(&self) -> usize {
-        self.basis.modes() * if matches!(self.generator, Generator::Wave { .. }) { 2 } else { 1 }
-    }
-
-    /// Whether Q looks trace class as the modes grow, which the paper's theory assumes.
-    pub fn is_trace_class(&self) -> bool {
-        self.basis.family() == Family::Euclidean
-            || self.noise.as_ref().is_some_and(|q| q.dimension() < self.basis.modes() || q.looks_summable())
-    }
-
-    /// The scope in which terms read this time and state.
-    pub fn scope(&self, horizon: f64, t: &Expr, x: &Expr) -> Scope {
-        let (scope, n) = (
-            Scope::new(&self.basis).with(Variable::Time, t).with(Variable::Horizon, horizon),
-            self.basis.modes(),
-        );
-        if self.dimension() == n {
-            scope.with(Variable::Xk, x)
-        } else {
-            scope.with(Variable::Xk, x.select(0..n)).with(Variable::Vk, x.select(n..2 * n))
-        }
     }
 }

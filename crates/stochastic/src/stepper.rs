@@ -1,7 +1,7 @@
 //! One step of an SPDE, by each scheme.
 
 use hilbert::{Block, Real, Row};
-use hilbert_expr::{Expr, Function, Program};
+use hilbert_expr::{Expr, Function, Program, Single};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, check_range, check_size};
@@ -121,6 +121,11 @@ impl Stepper {
     /// The standard normal numbers that one sample needs. [`Model::step`] says what the first ones mean.
     pub fn normals(&self) -> usize {
         self.0.input_widths()[2]
+    }
+
+    /// (t, x, normals) ↦ the next state, for one sample at a time.
+    pub fn single<T: Real>(&self) -> Single<T, 3> {
+        self.0.single()
     }
 
     /// Moves a block of states on from time `t`. `scratch` can start empty, and be used again.

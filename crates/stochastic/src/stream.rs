@@ -30,6 +30,16 @@ impl Stream {
         });
     }
 
+    /// Fills one vector with standard normal numbers.
+    pub fn fill_vector<T: Real>(&mut self, vector: &mut [T]) {
+        let (mut words, mut row) = ([0u32; LANES], Row::ZERO);
+        vectorised!(for part in vector.chunks_mut(LANES) {
+            self.0.fill(&mut words[..]);
+            box_muller(&words, &mut row);
+            part.copy_from_slice(&row[..part.len()]);
+        });
+    }
+
     /// A new block of standard normal numbers.
     pub fn normals<T: Real>(&mut self, rows: usize) -> Block<T> {
         let mut normals = block::zeros(rows);

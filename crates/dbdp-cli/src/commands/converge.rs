@@ -13,7 +13,7 @@ use crate::options::{Settings, Target};
 pub struct Converge {
     #[command(flatten)]
     target: Target,
-    /// How often to double the file's own modes; it goes further by itself where that matters
+    /// How often to double the file's own modes on every axis; it goes further by itself where that matters
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(0..=14))]
     doublings: u16,
     #[command(flatten)]
@@ -47,7 +47,7 @@ impl Converge {
 }
 
 fn level(problem: &Problem, console: Console) -> Result<Level> {
-    let modes = problem.equation.spde.basis.modes();
+    let modes = problem.equation.spde.noise_dimension();
     if !console.quiet {
         console::tell(format_args!("Solving at {modes} modes"));
     }

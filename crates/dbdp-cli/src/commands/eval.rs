@@ -1,18 +1,19 @@
 use std::cell::Cell;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use dbdp::{Evaluation, Operator, Solution, Spde, StateMap};
-use dbdp_problems::Table;
+use dbdp::hilbert::LANES;
+use dbdp::{Evaluation, Operator, Solution, StateMap};
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use crate::columns::Columns;
 use crate::console::{self, Console};
-use crate::failure::{Result, refuse};
+use crate::failure::{Failure, Result};
 use crate::figures::counted;
 use crate::options::{Threads, finite};
 use crate::records::{Destination, Encoding, Field, csv_header};
+use crate::states::States;
 use crate::view::View;
 
 /// Give u and z of a saved solution at your own states
@@ -33,24 +34,13 @@ pub struct Eval {
     /// Also give the feedback a = ∂ψ/∂z, and the forcing that it adds to the drift
     #[arg(long)]
     control: bool,
-    /// Give functions by their values at N even points, and not by their coefficients
+    /// Give functions by their values at N even points on each axis, and not by their coefficients
     #[arg(long, value_name = "N")]
     grid: Option<usize>,
     #[command(flatten)]
     destination: Destination,
     #[command(flatten)]
     threads: Threads,
-}
-
-#[derive(clap::Args)]
-#[group(required = true, multiple = false)]
-struct States {
-    /// A .npy or CSV file with the coefficients of one state in each row
-    #[arg(long, value_name = "FILE")]
-    coefficients: Option<PathBuf>,
-    /// The same with the state's values on an even grid that includes both ends
-    #[arg(long, value_name = "FILE")]
-    values: Option<PathBuf>,
 }
 
 const EXAMPLES: &str = "\
@@ -61,12 +51,15 @@ Examples:
 /// About the numbers in one vector of a slab of results.
 const SLAB: usize = 1 << 19;
 
+/// A thread gets more states than that, up to this many numbers, so that it has several blocks.
+const MOST_FOR_A_THREAD: usize = 1 << 23;
+
 #[derive(Serialize)]
 struct Answer<'a> {
     #[serde(flatten)]
     columns: &'a Columns,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    s: Option<&'a [f64]>,
+    #[serde(flatten)]
+    points: Map<String, Value>,
 }
 
 impl Eval {
@@ -77,7 +70,9 @@ impl Eval {
         let (view, states) = (View::new(spde, self.grid)?, self.states.read(spde)?);
         let (rows, evaluator) = (states.len() / spde.dimension(), Evaluator::new(&self, &solution, &view)?);
         // Results can be many times larger than the states, so they are written a slab at a time.
-        let slab = (SLAB / spde.dimension().max(view.width())).max(512 * rayon::current_num_threads());
+        let least = (MOST_FOR_A_THREAD / view.states.width()).clamp(LANES, 512);
+        let slab =
+            (SLAB / spde.dimension().max(view.states.width())).max(least * rayon::current_num_threads());
         let is_whole = console.json && !self.destination.is_given();
         let mut slabs = states
             .chunks(if is_whole { states.len() } else { slab * spde.dimension() })
@@ -91,11 +86,11 @@ impl Eval {
         if let Some((encoding, mut sink)) = self.destination.create(&fields, &[rows])? {
             write_all(&encoding, &mut |bytes| sink.write(bytes))?;
             let out = sink.finish()?;
-            console.answer(&json!({"states": rows, "s": view.points()}), || {
+            console.answer(&view.with_points(json!({"states": rows})), || {
                 format!("Wrote {} to {}", counted(rows, "row"), out.display())
             })?;
         } else if is_whole {
-            console.answer(&Answer { columns: &first, s: view.points() }, String::new)?;
+            console.answer(&Answer { columns: &first, points: view.points() }, String::new)?;
         } else {
             let mut print = |bytes: &[u8]| console::print(|out| out.write_all(bytes));
             print(&csv_header(&fields))?;
@@ -146,17 +141,16 @@ impl<'a> Evaluator<'a> {
     fn at(&self, states: &[f64]) -> Result<Columns> {
         let Evaluation { u, z, outside, stop } = self.solution.evaluate(self.time, states)?;
         self.strays.update(|strays| strays + outside.iter().filter(|&&is_outside| is_outside).count());
-        let rows = u.len();
         let flag = |name, flags: Vec<bool>| (Field::Flag(name), flags.into_iter().map(f64::from).collect());
         let vector = |name, values, is_direction| {
-            let shown = if is_direction {
-                self.view.directions(&self.noise_basis, values)
+            let View { states, noises } = self.view;
+            Ok::<_, Failure>(if is_direction {
+                (noises.field(name), self.view.directions(&self.noise_basis, values)?)
             } else {
-                self.view.states(values)
-            };
-            shown.map(|values| (Field::Vector(name, values.len() / rows), values))
+                (states.field(name), states.show(values)?)
+            })
         };
-        let mut columns = vec![(Field::Number("u"), u), flag("outside", outside)];
+        let mut columns = vec![(Field::number("u"), u), flag("outside", outside)];
         columns.extend(self.solution.problem().obstacle.is_some().then(|| flag("stop", stop)));
         columns.push(vector("z", z, true)?);
         for (name, map, is_direction) in &self.maps {
@@ -164,27 +158,4 @@ impl<'a> Evaluator<'a> {
         }
         Ok(Columns(columns))
     }
-}
-
-impl States {
-    /// Their coefficients, end to end.
-    fn read(&self, spde: &Spde) -> Result<Vec<f64>> {
-        match (&self.coefficients, &self.values) {
-            (Some(file), _) => Ok(Table::read(file, Some(spde.dimension()))?.values),
-            (_, file) => from_values(file.as_deref().unwrap_or(Path::new("")), spde),
-        }
-    }
-}
-
-fn from_values(file: &Path, spde: &Spde) -> Result<Vec<f64>> {
-    let is_euclidean = spde.basis.family() == dbdp::hilbert::Family::Euclidean;
-    let Table { columns, values } = Table::read(file, is_euclidean.then(|| spde.dimension()))?;
-    let parts = spde.dimension() / spde.basis.modes();
-    if columns % parts != 0 {
-        return refuse(format!(
-            "{}: a row has {columns} numbers; give the values of x, then as many of v",
-            file.display()
-        ));
-    }
-    Ok(spde.basis.from_even_grid(columns / parts)?.apply_batch(&values)?)
 }

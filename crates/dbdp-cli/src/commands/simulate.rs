@@ -30,12 +30,15 @@ pub struct Simulate {
     /// Keep every N-th step, and the last
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     every: u32,
-    /// Give functions by their values at N even points, and not by their coefficients
+    /// Give functions by their values at N even points on each axis, and not by their coefficients
     #[arg(long, value_name = "N")]
     grid: Option<usize>,
     /// For a problem: second-order [default], mild-euler, strong-euler, or exact if it is linear
     #[arg(long, value_parser = |name: &str| Scheme::deserialize(json!(name)))]
     scheme: Option<Scheme>,
+    /// For a problem: compute in single precision, which is about twice as fast
+    #[arg(long)]
+    single: bool,
     /// The seed of every random number
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -56,30 +59,36 @@ type Answer = (Value, String);
 
 impl Simulate {
     pub fn run(self, console: Console) -> Result {
-        let (json, text) = if self.target.problem.is_dir() { self.solved()? } else { self.forward()? };
+        let (json, text) =
+            if self.target.problem.is_dir() { self.solved(console)? } else { self.forward(console)? };
         if ranks::part() { console.answer(&json, || text) } else { Ok(()) }
     }
 
-    fn forward(&self) -> Result<Answer> {
+    fn forward(&self, console: Console) -> Result<Answer> {
         if self.controlled {
             return refuse("--controlled needs a solution; run `dbdp solve FILE --out DIR`, and give DIR");
         }
         let Kolmogorov { spde, start, horizon, .. } = self.target.load(&Settings::default())?.0.equation;
         let simulation = Simulation::new(&spde, &start, horizon).steps(self.steps).seed(self.seed);
-        self.record(Paths::Forward(simulation.scheme(self.scheme.unwrap_or_default()).paths()?.into()), &spde)
+        let paths = simulation.scheme(self.scheme.unwrap_or_default()).paths()?;
+        self.record(Paths::Forward(paths.into(), self.single), &spde, console)
     }
 
-    fn solved(&self) -> Result<Answer> {
-        if !self.target.set.is_empty() || self.scheme.is_some() {
+    fn solved(&self, console: Console) -> Result<Answer> {
+        if !self.target.set.is_empty() || self.scheme.is_some() || self.single {
             return refuse(
-                "--set and --scheme are for a problem file, and a saved solution is fixed; remove them",
+                "--set, --scheme and --single are for a problem file, and a saved solution is fixed; remove them",
             );
         }
         self.target.threads.start()?;
         let solution = Solution::load(&self.target.problem)?;
         let paths = || {
             let paths = solution.trajectories(self.steps, self.seed, self.controlled)?;
-            self.record(Paths::Solved(paths.into(), solution.noise_basis()?), &solution.problem().spde)
+            self.record(
+                Paths::Solved(paths.into(), solution.noise_basis()?),
+                &solution.problem().spde,
+                console,
+            )
         };
         if !self.controlled {
             return paths();
@@ -103,16 +112,17 @@ impl Simulate {
         ))
     }
 
-    fn record(&self, paths: Paths, spde: &Spde) -> Result<Answer> {
+    fn record(&self, paths: Paths, spde: &Spde, console: Console) -> Result<Answer> {
         let (view, count) = (View::new(spde, self.grid)?, self.paths.unwrap_or(100) as usize);
-        let recording = Recording::new(paths, &view, count, self.every as usize)?;
+        let recording = Recording { paths, view: &view, count, every: self.every as usize };
         let (fields, times) = (recording.fields(), recording.times());
-        let mut json = json!({"paths": count, "t": times, "s": view.points()});
-        let columns = [&[Field::Number("path"), Field::Number("t")][..], &fields].concat();
+        // A path may be too long for a list of its times, unless that is asked for.
+        let answer = || json!({"paths": count, "t": console.json.then(|| Vec::from_iter(recording.times()))});
+        let columns = [&[Field::number("path"), Field::number("t")][..], &fields].concat();
         let Some((encoding, mut sink)) = self.destination.create(&columns, &[count, times.len()])? else {
-            let moments = recording.moments()?;
-            json["moments"] = moments.to_json(&fields);
-            let table = moments.to_table(&fields, &times);
+            let (moments, mut json) = (recording.moments()?, view.with_points(answer()));
+            json["moments"] = console.json.then(|| moments.to_json(&fields)).into();
+            let table = moments.to_table(&fields, &Vec::from_iter(times));
             return Ok((
                 json,
                 format!("Mean ± standard deviation over {count} paths; --out saves them\n{table}"),
@@ -120,7 +130,7 @@ impl Simulate {
         };
         recording.write(&encoding, &mut sink)?;
         Ok((
-            json,
+            view.with_points(answer()),
             format!(
                 "Wrote {} at {} times to {}",
                 counted(count, "path"),

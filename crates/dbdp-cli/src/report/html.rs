@@ -37,6 +37,11 @@ impl Html {
         Self::from_iter([Self::text(caption).within("figcaption"), self]).within("figure")
     }
 
+    /// These figures, side by side as far as there is room.
+    pub fn row(self) -> Self {
+        self.within("div class=row")
+    }
+
     pub fn into_string(self) -> String {
         self.0
     }

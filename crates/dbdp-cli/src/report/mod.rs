@@ -1,6 +1,7 @@
 //! `report.html`: one page that needs no other file, no script and no network.
 
 mod chart;
+mod fields;
 mod html;
 mod picture;
 mod sample;
@@ -23,13 +24,21 @@ pub fn page(summary: &Summary, origin: &Origin, exact: Option<&Exact>) -> String
     let solution = summary.solution;
     let (drawn, control) = rayon::join(
         || {
-            Sample::draw(solution, false).and_then(|sample| {
-                Ok([sections::paths(&sample), sections::functions(solution, &sample, exact)?])
-            })
+            Sample::draw(solution, false)
+                .map(|sample| (sections::functions(solution, &sample, exact), sample))
         },
-        || sections::control(solution),
+        || sections::controlled(solution),
     );
-    let [paths, functions] = drawn.unwrap_or_else(|failure| [or_note(Err(failure)), Html::default()]);
+    let [paths, control, functions] = match drawn {
+        Ok((functions, sample)) => {
+            let controlled = control.iter().flatten().map(|control| &control.sample);
+            let scales = fields::scales(&Vec::from_iter(controlled.chain([&sample])));
+            let control =
+                control.map(|control| control.map(|own| sections::control(own, &scales)).unwrap_or_default());
+            [sections::paths(&sample, &scales), or_note(control), or_note(functions)]
+        }
+        Err(failure) => [or_note(Err(failure)), Html::default(), Html::default()],
+    };
     let title = || Html::text(&origin.name);
     let head =
         [Html::own(HEAD), title().within("title"), Html::own(include_str!("style.css")).within("style")];
@@ -37,9 +46,10 @@ pub fn page(summary: &Summary, origin: &Origin, exact: Option<&Exact>) -> String
         title().within("h1"),
         sections::answer(summary),
         paths,
-        or_note(control),
+        control,
         functions,
         sections::problem(origin),
+        sections::training(solution),
     ];
     let page = [Html::from_iter(head).within("head"), Html::from_iter(body).within("body")];
     format!("<!DOCTYPE html>\n{}", Html::from_iter(page).within("html lang=en").into_string())

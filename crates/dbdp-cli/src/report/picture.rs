@@ -1,4 +1,4 @@
-//! Space-time pictures, as inline PNG.
+//! Pictures of functions of two variables, as inline PNG.
 
 use base64::prelude::*;
 
@@ -40,18 +40,31 @@ impl Scale {
         Html::from_iter([low, bar, high]).within("div class=scale")
     }
 
+    /// An image with a column for each row of `width` values, which run upwards.
+    fn image(&self, rows: &[f64], width: usize, attributes: &str) -> Html {
+        let count = rows.len() / width;
+        let pixels =
+            (0..width).rev().flat_map(|j| (0..count).flat_map(move |i| self.colour(rows[i * width + j])));
+        png(&pixels.collect::<Vec<_>>(), count, width).map_or_else(Html::text, |bytes| {
+            let data = BASE64_STANDARD.encode(bytes);
+            Html::own(format!("<img {attributes} src=\"data:image/png;base64,{data}\">"))
+        })
+    }
+
+    /// A function on a rectangle that is `aspect` times as wide as high, with `height` values on its second axis.
+    pub fn snapshot(&self, values: &[f64], height: usize, aspect: f64) -> Html {
+        let aspect = aspect.clamp(0.25, 4.0);
+        self.image(
+            values,
+            height,
+            &format!("alt=\"A snapshot of the field\" style=\"aspect-ratio:{aspect:.3}\""),
+        )
+    }
+
     /// One row of `width` values for each time. Time runs to the right, and space upwards.
     /// `labels` are the top, middle and bottom of the side, and then the end of time.
     pub fn picture(&self, rows: &[f64], width: usize, labels: &[String; 4]) -> Html {
-        let times = rows.len() / width;
-        let pixels =
-            (0..width).rev().flat_map(|j| (0..times).flat_map(move |i| self.colour(rows[i * width + j])));
-        let image = png(&pixels.collect::<Vec<_>>(), times, width).map_or_else(Html::text, |bytes| {
-            let data = BASE64_STANDARD.encode(bytes);
-            Html::own(format!(
-                "<img alt=\"The state over space and time\" src=\"data:image/png;base64,{data}\">"
-            ))
-        });
+        let image = self.image(rows, width, "alt=\"The state over space and time\"");
         let axis = |labels: [&str; 3]| Html::from_iter(labels.map(|label| Html::text(label).within("span")));
         let [top, name, bottom, end] = labels;
         let parts = [

@@ -1,10 +1,10 @@
 //! The one block of paths that the report's pictures are drawn from.
 
-use dbdp::Solution;
-use dbdp::hilbert::{Family, LANES, block};
+use dbdp::hilbert::{self, Grid, LANES, Mesh, block};
+use dbdp::{Basis, Solution};
 
 use crate::failure::Result;
-use crate::view::View;
+use crate::view::{Form, View};
 
 /// The paths that are shown.
 pub const SHOWN: usize = 3;
@@ -13,42 +13,82 @@ const POINTS: usize = 65;
 
 pub struct Sample {
     pub times: Vec<f64>,
-    /// Where functions are sampled. The Euclidean basis has coordinates instead.
-    pub points: Option<Vec<f64>>,
-    pub paths: [Path; SHOWN],
+    pub states: Vec<Trace>,
+    pub z: Vec<Trace>,
+    /// Y at each time.
+    pub y: [Vec<f64>; SHOWN],
     /// At each time, the mean and the standard deviation of each coefficient over the whole block.
     pub law: Vec<Vec<(f64, f64)>>,
 }
 
-/// x and z have one row of values for each time.
-#[derive(Default)]
-pub struct Path {
-    pub x: Vec<f64>,
-    pub y: Vec<f64>,
-    pub z: Vec<f64>,
+/// One component on each path that is shown.
+pub struct Trace {
+    pub name: String,
+    pub is_scalar: bool,
+    /// Where it is sampled on each axis. A vector has no axes.
+    pub points: Vec<Vec<f64>>,
+    /// The numbers at one time.
+    pub width: usize,
+    /// Those of all times, end to end.
+    pub paths: [Vec<f64>; SHOWN],
+}
+
+impl Trace {
+    /// Those in rows of this form.
+    fn all(form: &Form, rows: &[Vec<f64>; SHOWN]) -> Vec<Self> {
+        let (whole, mut end) = (form.width(), 0);
+        let traces = form.0.iter().map(|part| {
+            let (start, grids) = (end, part.values.iter().flat_map(|(mesh, _)| mesh.grids()));
+            end += part.width();
+            Self {
+                name: part.component.name.clone(),
+                is_scalar: part.component.is_scalar,
+                points: grids.map(|grid| grid.points().to_vec()).collect(),
+                width: part.width(),
+                paths: rows
+                    .each_ref()
+                    .map(|rows| rows.chunks(whole).flat_map(|row| &row[start..end]).copied().collect()),
+            }
+        });
+        traces.collect()
+    }
+}
+
+/// An even mesh. Of a box it has only the middle plane.
+fn mesh(basis: &Basis) -> hilbert::Result<Option<Mesh>> {
+    let grids = basis.axes().iter().enumerate().map(|(a, axis)| match a {
+        ..2 => Grid::trapezoid(axis.length(), POINTS),
+        _ => Grid::from_pairs([(axis.length() / 2.0, axis.length())]),
+    });
+    Mesh::new(grids).map(Some)
 }
 
 impl Sample {
     pub fn draw(solution: &Solution, is_controlled: bool) -> Result<Self> {
         // A rough solution is quick to find, and its report should be as quick.
         let (spde, steps) = (&solution.problem().spde, 4 * (solution.sizes().steps / 2).clamp(3, 16));
-        let (trajectories, modes) = (solution.trajectories(steps, 0, is_controlled)?, spde.basis.modes());
-        let (mut paths, mut law) = (<[Path; SHOWN]>::default(), Vec::new());
+        let trajectories = solution.trajectories(steps, 0, is_controlled)?;
+        let ([mut xs, mut ys, mut zs], mut law) = (<[[Vec<f64>; SHOWN]; 3]>::default(), Vec::new());
         trajectories.block(0, |_, x, y, z| {
-            for (lane, path) in paths.iter_mut().enumerate() {
-                path.x.extend(block::lane(&x[..modes], lane));
-                path.y.push(y[lane].into());
-                path.z.extend(block::lane(z, lane));
+            for lane in 0..SHOWN {
+                xs[lane].extend(block::lane(x, lane));
+                ys[lane].push(y[lane].into());
+                zs[lane].extend(block::lane(z, lane));
             }
             law.push(x.iter().map(|row| mean_and_deviation(&row.map(f64::from))).collect());
         })?;
-        let view = View::new(spde, (spde.basis.family() != Family::Euclidean).then_some(POINTS))?;
-        let noise_basis = solution.noise_basis()?;
-        for Path { x, z, .. } in &mut paths {
-            (*x, *z) = (view.states(std::mem::take(x))?, view.directions(&noise_basis, std::mem::take(z))?);
+        let (view, noise_basis) = (View::on(spde, mesh)?, solution.noise_basis()?);
+        for (x, z) in xs.iter_mut().zip(&mut zs) {
+            (*x, *z) =
+                (view.states.show(std::mem::take(x))?, view.directions(&noise_basis, std::mem::take(z))?);
         }
-        let points = view.points().map(<[f64]>::to_vec);
-        Ok(Self { times: (0..=steps).map(|step| trajectories.time(step)).collect(), points, paths, law })
+        Ok(Self {
+            times: (0..=steps).map(|step| trajectories.time(step)).collect(),
+            states: Trace::all(&view.states, &xs),
+            z: Trace::all(&view.noises, &zs),
+            y: ys,
+            law,
+        })
     }
 
     /// The steps at the start, in the middle and near the end.

@@ -5,6 +5,7 @@ use dbdp::{Cost, Solution, Variable};
 use dbdp_problems::Exact;
 
 use super::chart::{Line, chart};
+use super::fields;
 use super::html::Html;
 use super::picture::Scale;
 use super::sample::{SHOWN, Sample};
@@ -12,22 +13,17 @@ use crate::failure::Result;
 use crate::figures::{short, with_error};
 use crate::summary::Summary;
 
-/// The coordinates that one chart can tell apart.
-const MOST_LINES: usize = 4;
-
 fn section(heading: &str, words: &str, parts: impl IntoIterator<Item = Html>) -> Html {
     [Html::text(heading).within("h2"), Html::text(words).within("p")].into_iter().chain(parts).collect()
 }
 
 fn row(figures: impl IntoIterator<Item = Html>) -> Html {
-    Html::from_iter(figures).within("div class=row")
+    Html::from_iter(figures).row()
 }
 
 pub fn answer(summary: &Summary) -> Html {
-    let solution = summary.solution;
     let warnings = summary.shortfall().map(|shortfall| format!("Warning: {shortfall}."));
     let notes = warnings.into_iter().chain(summary.notes.clone());
-    let losses = Line::new("", 0, &solution.times(), solution.losses().into_iter().map(f64::log10));
     Html::from_iter([
         Html::text(summary.value()).within("p class=value"),
         Html::text(format_args!(
@@ -38,45 +34,44 @@ pub fn answer(summary: &Summary) -> Html {
         ))
         .within("p"),
         notes.map(|note| Html::text(note).within("p class=note")).collect(),
-        row([
-            Html::table(summary.errors()).within("div class=wide"),
-            chart("log₁₀ of the loss at each time step", "t", &[losses]),
-        ]),
+        Html::table(summary.errors()).within("div class=wide"),
     ])
 }
 
-/// The first coordinates of a path in the Euclidean basis, against time.
-fn coordinates(sample: &Sample, name: &str, rows: &[f64]) -> Vec<Line> {
-    let width = rows.len() / sample.times.len();
-    let line = |k: usize| {
-        Line::new(format!("{name}[{}]", k + 1), k, &sample.times, rows[k..].iter().step_by(width).copied())
-    };
-    (0..width.min(MOST_LINES)).map(line).collect()
+pub fn training(solution: &Solution) -> Html {
+    let losses = Line::new("", 0, &solution.times(), solution.losses().into_iter().map(f64::log10));
+    let words = "The loss guides the fits. The bounds above are measured apart from it.";
+    section("Training", words, [chart("log₁₀ of the loss at each time step", "t", &[losses]).row()])
 }
 
-fn pictures(sample: &Sample) -> Html {
-    let (Sample { times, paths, .. }, width) = (sample, sample.paths[0].x.len() / sample.times.len());
-    let (caption, scale) =
-        (|i: usize| format!("Path {}", i + 1), Scale::of(paths.iter().flat_map(|path| &path.x)));
-    let ([top, name, bottom], style) = match &sample.points {
-        Some(points) => ([short(points[width - 1]), "s".into(), "0".into()], "div"),
-        None if width > MOST_LINES => ([width.to_string(), "k".into(), "1".into()], "div class=discrete"),
-        None => {
-            return row((0..SHOWN).map(|i| chart(caption(i), "t", &coordinates(sample, "xk", &paths[i].x))));
-        }
-    };
-    let labels = [top, name, bottom, short(times[times.len() - 1])];
-    let figures = (0..SHOWN).map(|i| scale.picture(&paths[i].x, width, &labels).figure(caption(i)));
-    Html::from_iter([row(figures), scale.legend()]).within(style)
+pub fn paths(sample: &Sample, scales: &[Scale]) -> Html {
+    section(
+        "Paths",
+        "The state X of the forward equation, without control.",
+        [fields::states(sample, scales)],
+    )
 }
 
-pub fn paths(sample: &Sample) -> Html {
-    section("Paths", "The state X of the forward equation, without control.", [pictures(sample)])
+/// The costs with and without the feedback, and paths under it.
+pub struct Control {
+    costs: Vec<[String; 2]>,
+    pub sample: Sample,
 }
 
-pub fn control(solution: &Solution) -> Result<Html> {
+pub fn control(Control { costs, sample }: Control, scales: &[Scale]) -> Html {
+    let words = "From the start without its spread, under the feedback a = ∂ψ/∂z, in the same colours as above. \
+        The bounds hold at 95%.";
+    section(
+        "Control",
+        words,
+        [Html::table(costs).within("div class=narrow"), fields::states(&sample, scales)],
+    )
+}
+
+/// Runs the feedback, if the problem is one of control.
+pub fn controlled(solution: &Solution) -> Result<Option<Control>> {
     if !solution.problem().driver.uses(&[Variable::Zk]) {
-        return Ok(Html::default());
+        return Ok(None);
     }
     let (is_control, (idle, sample)) = rayon::join(
         || solution.check_control().is_ok(),
@@ -88,49 +83,44 @@ pub fn control(solution: &Solution) -> Result<Html> {
         },
     );
     if !is_control {
-        return Ok(Html::default());
+        return Ok(None);
     }
     // The solver estimates the value by following its feedback, so that cost is known already.
     let mut costs = vec![["Cost with the feedback".into(), with_error(solution.value(), solution.error())]];
     costs.extend(
         idle?.map(|Cost { cost, error }| ["Cost without control".into(), with_error(cost, 2.0 * error)]),
     );
-    let words = "From the start without its spread, under the feedback a = ∂ψ/∂z. The bounds hold at 95%.";
-    Ok(section("Control", words, [Html::table(costs).within("div class=narrow"), pictures(&sample?)]))
+    Ok(Some(Control { costs, sample: sample? }))
 }
 
 pub fn functions(solution: &Solution, sample: &Sample, exact: Option<&Exact>) -> Result<Html> {
-    let y = |i: usize| Line::new(format!("path {}", i + 1), i, &sample.times, sample.paths[i].y.clone());
-    let along_paths =
-        [chart("Y = u(t, X) along the paths", "t", &Vec::from_iter((0..SHOWN).map(y))), z_chart(sample)];
+    let y = |i: usize| Line::new(format!("path {}", i + 1), i, &sample.times, sample.y[i].clone());
+    let along_paths = [chart("Y = u(t, X) along the paths", "t", &Vec::from_iter((0..SHOWN).map(y)))]
+        .into_iter()
+        .chain(fields::z(sample));
     let words = "u along each leading mode, over the range that the paths reach, with the other modes at their means. \
         z is the gradient as the noise sees it, and not ∇u.";
     Ok(section("The solution", words, [row(along_modes(solution, sample, exact)?), row(along_paths)]))
 }
 
-fn z_chart(sample: &Sample) -> Html {
-    let z = &sample.paths[0].z;
-    let Some(points) = &sample.points else {
-        return chart("z on path 1", "t", &coordinates(sample, "zk", z));
-    };
-    let line = |(colour, step): (usize, usize)| {
-        Line::new(
-            format!("t = {}", short(sample.times[step])),
-            colour,
-            points,
-            z[step * points.len()..].iter().copied(),
-        )
-    };
-    chart(
-        "z(s) = Σ zₖ fₖ(s) on path 1",
-        "s",
-        &Vec::from_iter(sample.marked_steps().into_iter().enumerate().map(line)),
-    )
+/// The places in a state of three modes: the longest waves, from each component in turn.
+fn leading_modes(solution: &Solution) -> Vec<usize> {
+    let mut ranked = Vec::new();
+    for (component, rows) in solution.problem().spde.layout().iter() {
+        let (mut own, wavenumbers) = (Vec::from_iter(0..rows.len()), component.basis.wavenumbers());
+        if let Ok(wavenumbers) = wavenumbers {
+            own.sort_by(|&a, &b| wavenumbers[a].total_cmp(&wavenumbers[b]));
+        }
+        ranked.extend(own.into_iter().map(|k| rows.start + k).enumerate().take(3));
+    }
+    ranked.sort();
+    ranked.into_iter().take(3).map(|(_, k)| k).collect()
 }
 
 fn along_modes(solution: &Solution, sample: &Sample, exact: Option<&Exact>) -> Result<Vec<Html>> {
     const POINTS: usize = 33;
-    let mut charts: Vec<_> = (0..solution.problem().spde.basis.modes().min(3)).map(|_| Vec::new()).collect();
+    let modes = leading_modes(solution);
+    let mut charts: Vec<_> = modes.iter().map(|_| Vec::new()).collect();
     for (colour, step) in sample.marked_steps().into_iter().enumerate() {
         let (t, law) = (sample.times[step], &sample.law[step]);
         let reach = |k: usize| {
@@ -140,11 +130,13 @@ fn along_modes(solution: &Solution, sample: &Sample, exact: Option<&Exact>) -> R
             law.iter().enumerate().map(move |(j, &(mean, _))| if j == k { value } else { mean })
         };
         let states: Vec<_> =
-            (0..charts.len()).flat_map(|k| reach(k).flat_map(move |value| state(k, value))).collect();
+            modes.iter().flat_map(|&k| reach(k).flat_map(move |value| state(k, value))).collect();
         let (u, known) = (solution.evaluate(t, &states)?.u, exact.map(|exact| exact.at(t, &states)));
-        for (k, lines) in charts.iter_mut().enumerate().filter(|(k, _)| law[*k].1 > 0.0) {
+        for (i, (&k, lines)) in
+            modes.iter().zip(&mut charts).enumerate().filter(|(_, (k, _))| law[**k].1 > 0.0)
+        {
             let line = |label: String, u: &[f64]| {
-                Line::new(label, colour, &Vec::from_iter(reach(k)), u[k * POINTS..].to_vec())
+                Line::new(label, colour, &Vec::from_iter(reach(k)), u[i * POINTS..].to_vec())
             };
             lines.push(line(format!("t = {}", short(t)), &u));
             lines.extend(
@@ -155,7 +147,7 @@ fn along_modes(solution: &Solution, sample: &Sample, exact: Option<&Exact>) -> R
             );
         }
     }
-    let drawn = charts.iter().zip(1..).filter(|(lines, _)| !lines.is_empty());
+    let drawn = charts.iter().zip(modes.iter().map(|k| k + 1)).filter(|(lines, _)| !lines.is_empty());
     Ok(drawn.map(|(lines, k)| chart(format_args!("u along mode {k}"), &format!("xk[{k}]"), lines)).collect())
 }
 

@@ -5,7 +5,7 @@ use serde::Serialize;
 /// The value of a problem at one number of modes.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Level {
-    /// The number of modes.
+    /// The number of modes, on all axes and components together.
     pub modes: usize,
     /// u(0, start).
     pub value: f64,
@@ -20,7 +20,7 @@ pub struct Limit {
     pub value: f64,
     /// How far that may be off.
     pub error: f64,
-    /// The changes fall as modes^−order. There is none if the last is lost in the solver's errors.
+    /// The changes fall as the modes of an axis to the power −order. There is none if the last is lost in the solver's errors.
     pub order: Option<f64>,
     /// The level with the most modes, whose value is within `error` of the limit too.
     #[serde(skip)]

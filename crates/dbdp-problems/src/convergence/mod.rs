@@ -7,6 +7,8 @@ mod limit;
 mod paths;
 mod tail;
 
+use dbdp::stochastic::Generator;
+use dbdp::{Basis, Component, Spde};
 pub use limit::{Level, Limit, doubled_modes};
 pub use tail::Cause;
 
@@ -15,6 +17,9 @@ use crate::{Error, Problem, Source};
 
 /// The most modes that are solved without being asked for. A solve at these takes seconds.
 const MOST_SOLVED: usize = 1025;
+
+/// The most modes at which plain paths are drawn. Their adjoint keeps a block for each time.
+const MOST_READ: usize = 1 << 16;
 
 /// Plain paths leave out the control, and so tell the size of a change only to within about this factor.
 const LATITUDE: f64 = 2.0;
@@ -89,12 +94,14 @@ impl Convergence {
         mut solve: impl FnMut(&Problem) -> Result<Level, E>,
     ) -> Result<Self, E> {
         let stated = Problem::parse(source, overrides)?;
-        let modes = |power| doubled_modes(stated.equation.spde.basis.modes(), power);
+        let spde = &stated.equation.spde;
+        let modes = |power| doubled(spde, power).1;
         let read = |power, more: &[String]| {
-            Problem::parse(source, &[overrides, more, &[format!("space.modes={}", modes(power))]].concat())
+            Problem::parse(source, &[overrides, more, &doubled(spde, power).0].concat())
         };
+        let fewest = spde.basis.shape().into_iter().min().unwrap_or(1);
         // A file may have no meaning on fewer modes than its own, as when it names xk[8].
-        let coarser = [-1, -2].into_iter().take_while(|power| modes(0) >> -power >= 2);
+        let coarser = [-1, -2].into_iter().take_while(|power| fewest >> -power >= 2);
         let mut problems: Vec<_> = coarser.map_while(|power| read(power, &[]).ok()).collect();
         problems.reverse();
         let own = problems.len();
@@ -103,12 +110,15 @@ impl Convergence {
         let mut levels = problems.iter().map(&mut solve).collect::<Result<Vec<_>, E>>()?;
 
         let beside = beside_the_value(&stated);
-        let far = (power - 2..).map_while(|power| Some(read(power, &beside).ok()?.equation));
+        let far = (power - 2..)
+            .take_while(|&power| modes(power) <= MOST_READ)
+            .map_while(|power| Some(read(power, &beside).ok()?.equation));
         let tail = Tail::of(far, modes(power));
         let limit = loop {
             let limit = limit_of(&levels, &tail);
             let Ok(seen) = limit else { break limit };
-            let is_open = needs_more(&seen, &tail, stated.solver.tolerance);
+            let is_open = needs_more(&seen, &tail, stated.solver.tolerance)
+                && modes(power + 1) <= MOST_SOLVED.min(tail.reach());
             let finer = is_open.then(|| read(power + 1, &[]).ok()).flatten();
             // A level that was not asked for must not cost the answer if it fails.
             match finer.and_then(|problem| solve(&problem).ok()) {
@@ -126,12 +136,36 @@ impl Convergence {
     }
 }
 
+/// The overrides that double the modes of every axis `power` times, and the modes that there are then.
+/// Vectors and numbers beside a system's fields keep their size.
+fn doubled(spde: &Spde, power: i32) -> (Vec<String>, usize) {
+    let shape =
+        |basis: &Basis| Vec::from_iter(basis.shape().into_iter().map(|modes| doubled_modes(modes, power)));
+    let (mut overrides, mut modes) = (vec![format!("space.modes={:?}", shape(&spde.basis))], 0);
+    for (Component { name, basis, is_scalar }, rows) in spde.noise_layout().iter() {
+        let grows = !is_scalar && (!basis.is_euclidean() || *basis == spde.basis);
+        let own = if grows { shape(basis) } else { vec![rows.len()] };
+        modes = own.iter().fold(1, |all: usize, &along| all.saturating_mul(along)).saturating_add(modes);
+        if !is_scalar && !spde.components.is_empty() {
+            overrides.push(format!("components.\"{name}\".modes={own:?}"));
+        }
+    }
+    (overrides, modes)
+}
+
 /// Overrides of what is dear to read at many modes and cannot change the value, which is u at the
 /// mean of the start.
 fn beside_the_value(problem: &Problem) -> Vec<String> {
-    let spde = &problem.equation.spde;
-    let velocity = (spde.dimension() > spde.basis.modes()).then_some("start.velocity_spread=0");
-    ["start.spread=0", "equation.exact=0"].into_iter().chain(velocity).map(String::from).collect()
+    let (spde, mut overrides) = (&problem.equation.spde, vec!["equation.exact=0".into()]);
+    for ((Component { name, .. }, _), generator) in spde.noise_layout().iter().zip(spde.generators()) {
+        let table =
+            if spde.components.is_empty() { "start".into() } else { format!("components.\"{name}\"") };
+        overrides.push(format!("{table}.spread=0"));
+        overrides.extend(
+            matches!(generator, Generator::Wave { .. }).then(|| format!("{table}.velocity_spread=0")),
+        );
+    }
+    overrides
 }
 
 /// The limit as the solved levels show it, unless the formulas show that there is none.
@@ -154,7 +188,7 @@ fn needs_more(seen: &Limit, tail: &Tail, tolerance: f64) -> bool {
     let (finest, unseen) = (seen.finest, tail.beyond(seen.finest.modes));
     let is_too_small = exceeds(unseen, seen.error) && unseen > LATITUDE * tail.beyond(MOST_SOLVED);
     let is_too_large = exceeds((seen.value - finest.value).abs(), unseen);
-    (is_too_small || is_too_large) && doubled_modes(finest.modes, 1) <= MOST_SOLVED.min(tail.reach())
+    is_too_small || is_too_large
 }
 
 /// The limit with room for what the formulas put in the later modes. Only plain paths vouch for the

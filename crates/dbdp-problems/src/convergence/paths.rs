@@ -3,13 +3,14 @@
 //! The paths have no control, and their cost is ψ at z = 0. A control could also gain from a mode that
 //! these paths ignore, such as one that holds a target, so their adjoint gives a z for the new modes.
 
+use std::collections::HashMap;
 use std::f64::consts::GOLDEN_RATIO;
 use std::ops::Range;
 
 use dbdp::hilbert::{Block, LANES, Operator, Row, block};
 use dbdp::hilbert_expr::{Expr, Function, Program};
 use dbdp::stochastic::Stream;
-use dbdp::{Equation, Kolmogorov};
+use dbdp::{Equation, Kolmogorov, Spde};
 
 /// The even steps. Only the size of a change is wanted, so a few will do.
 const STEPS: usize = 13;
@@ -21,6 +22,9 @@ const CUTS: i32 = 4;
 /// The paths of a block. Lane i + `PAIRS` repeats lane i with the opposite noise in the new modes, so
 /// that what is linear in that noise cancels.
 pub(super) const PAIRS: usize = LANES / 2;
+
+/// A mode, whatever the number of modes: its component, and its place on each axis.
+pub(super) type Mode = (usize, Vec<usize>);
 
 /// One step, forward and back.
 struct Step {
@@ -52,7 +56,7 @@ pub(super) struct PlainPaths {
 
 /// How the normals of a step are drawn, so that a mode gets the same ones at any number of modes.
 struct Noise {
-    /// From coordinates in the basis to those along the eigenvectors of Q, which change with the modes.
+    /// From coordinates in the basis, in the order in which the levels add them, to those along the eigenvectors of Q, which change with the modes.
     rotation: Operator,
     /// The step reads this many normals for each mode of the noise, and then those of the jumps.
     per_mode: usize,
@@ -120,16 +124,35 @@ fn mean_growth(a: &Expr) -> Expr {
     a.max(0.0).exp() * (1.0 - (-&size).exp()) / size
 }
 
+/// The place of each of the equation's modes among those that are `known`, to which the new ones are added.
+fn ranks(spde: &Spde, known: &mut Vec<Mode>) -> Vec<usize> {
+    let (old, mut ranks): (HashMap<_, _>, _) = (known.iter().cloned().zip(0..).collect(), Vec::new());
+    for (index, (component, rows)) in spde.noise_layout().iter().enumerate() {
+        let shape = component.basis.shape();
+        for k in 0..rows.len() {
+            let digits =
+                shape.iter().rev().scan(k, |rest, side| Some(std::mem::replace(rest, *rest / side) % side));
+            let mode = (index, digits.collect());
+            ranks.push(old.get(&mode).copied().unwrap_or_else(|| {
+                known.push(mode);
+                known.len() - 1
+            }));
+        }
+    }
+    ranks
+}
+
 impl PlainPaths {
-    /// The modes after the first `old` are the new ones.
-    pub fn new(problem: &Kolmogorov, old: usize) -> dbdp::Result<Self> {
+    /// The modes that are not `known` are the new ones, and are added to them.
+    pub fn new(problem: &Kolmogorov, known: &mut Vec<Mode>) -> dbdp::Result<Self> {
         let equation = Equation::new(&with_frequent_jumps(problem))?;
-        let (n, m, modes) =
-            (problem.spde.dimension(), equation.model.noise_modes(), problem.spde.basis.modes());
+        let (n, m) = (problem.spde.dimension(), equation.model.noise_modes());
+        let (old, ranks) = (known.len(), ranks(&problem.spde, known));
         let h = problem.horizon / STEPS as f64;
         let cuts = (-CUTS..0).map(|power| h * 4f64.powi(power));
         let times: Vec<_> = [0.0].into_iter().chain(cuts).chain((1..=STEPS).map(|i| i as f64 * h)).collect();
-        let is_new = Expr::constant(&(0..n).map(|k| f64::from(k % modes >= old)).collect::<Vec<_>>());
+        let is_new = problem.spde.noise_indices().into_iter().map(|k| f64::from(ranks[k] >= old));
+        let is_new = Expr::constant(&Vec::from_iter(is_new));
         let steps = times
             .windows(2)
             .take(CUTS as usize + 2)
@@ -151,8 +174,10 @@ impl PlainPaths {
 
         let vectors = problem.spde.noise.as_ref().map_or_else(|| Operator::identity(m), |q| q.eigenvectors());
         let leading = Operator::sparse(m, vectors.columns(), (0..m).map(|k| (k, k, 1.0)))?;
+        let order =
+            Operator::sparse(vectors.rows(), known.len(), (0..vectors.rows()).map(|k| (k, ranks[k], 1.0)))?;
         let noise = Noise {
-            rotation: leading.compose(&vectors.adjoint())?,
+            rotation: leading.compose(&vectors.adjoint())?.compose(&order)?,
             per_mode: if equation.model.is_additive() { 1 } else { 2 },
             first_new: old,
         };

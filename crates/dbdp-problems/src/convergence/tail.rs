@@ -109,7 +109,7 @@ impl Change {
 }
 
 fn modes(problem: &Kolmogorov) -> usize {
-    problem.spde.basis.modes()
+    problem.spde.noise_dimension()
 }
 
 fn run(paths: &PlainPaths) -> Vec<Worth> {
@@ -128,9 +128,9 @@ impl Tail {
     /// Reads levels with doubling modes: past `solved` modes, and then as far as is cheap.
     pub fn of(levels: impl IntoIterator<Item = Kolmogorov>, solved: usize) -> Self {
         let (mut tail, mut coarse) = (Self { changes: Vec::new(), finest: Vec::new() }, Vec::new());
-        let mut is_extra = false;
+        let (mut is_extra, mut known) = (false, Vec::new());
         for problem in levels {
-            let Ok(paths) = PlainPaths::new(&problem, tail.finest.last().map_or(0, modes)) else { break };
+            let Ok(paths) = PlainPaths::new(&problem, &mut known) else { break };
             let (fine, modes) = (run(&paths), modes(&problem));
             if !coarse.is_empty() {
                 let Some(change) = Change::between(&coarse, &fine, modes) else { break };

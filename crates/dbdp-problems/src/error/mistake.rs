@@ -15,7 +15,7 @@ pub enum Mistake {
     #[error("`{name}` is a table; write [{name}] on a line, and its keys below")]
     NotATable { name: String },
     #[error("[{table}] needs `{key}`; write, for example, {key} = {example}")]
-    MissingKey { table: &'static str, key: &'static str, example: &'static str },
+    MissingKey { table: String, key: &'static str, example: &'static str },
     #[error("`{key}` has no effect without {needs}; add that, or remove `{key}`")]
     UnusedKey { key: &'static str, needs: &'static str },
     #[error("give exactly one of {}", keys.join(", "))]
@@ -40,6 +40,17 @@ pub enum Mistake {
     #[error("the number of modes cannot depend on itself; write a number")]
     ModesFromModes,
 
+    #[error(
+        "`{key}` has {found} entries for {axes} axes; give one for each entry of `modes`, or one for all"
+    )]
+    AxisCount { key: &'static str, found: usize, axes: usize },
+    #[error("with [components], `{key}` belongs in the table of each component")]
+    BesideComponents { key: &'static str },
+    #[error("`y` here could be the value of u or the component; rename the component")]
+    AmbiguousY,
+    #[error("`{name}` is already a component; choose another name")]
+    Taken { name: String },
+
     #[error("there are {found} numbers for {modes} modes; give at most {modes}")]
     LongList { found: usize, modes: usize },
     #[error("a matrix needs {modes} rows of {modes} numbers, one for each mode")]
@@ -50,6 +61,12 @@ pub enum Mistake {
         "the table is {rows} × {columns}; give one row or column of values, or two columns: s and the value"
     )]
     ValuesShape { rows: usize, columns: usize },
+    #[error("the array has the shape {shape:?}; give values on a grid with {axes} axes")]
+    GridShape { shape: Vec<usize>, axes: usize },
+    #[error("each row is t and then its values, and t must rise from row to row")]
+    Times,
+    #[error("the rows of a matrix must all be lists of the same length")]
+    RaggedMatrix,
     #[error("the first column is s, and must rise within 0 to {length}; sort it, or set `length`")]
     Points { length: f64 },
 

@@ -4,18 +4,13 @@ use std::io;
 
 use npyz::{DType, NpyFile, NpyHeader, Order, TypeChar};
 
-use super::{Parsed, Table};
+use super::Array;
 use crate::TableFault;
 
-pub(super) fn parse(mut bytes: &[u8]) -> Parsed {
+pub(super) fn parse(mut bytes: &[u8]) -> Result<Array, TableFault> {
     let header = NpyHeader::from_reader(&mut bytes)?;
-    let (rows, columns) = match *header.shape() {
-        [] => (1, 1),
-        [rows] => (rows as usize, 1),
-        [rows, columns] => (rows as usize, columns as usize),
-        ref shape => return Err(TableFault::Axes { shape: shape.into() }),
-    };
-    if rows.saturating_mul(columns) > bytes.len() {
+    let shape: Vec<_> = header.shape().iter().map(|&side| side as usize).collect();
+    if shape.iter().fold(1, |size: usize, &side| size.saturating_mul(side)) > bytes.len() {
         return Err(TableFault::Damaged(io::ErrorKind::UnexpectedEof.into()));
     }
     let (order, dtype) = (header.order(), header.dtype());
@@ -36,11 +31,17 @@ pub(super) fn parse(mut bytes: &[u8]) -> Parsed {
         _ => return Err(TableFault::Type { dtype: dtype.descr() }),
     }?;
     if order == Order::Fortran {
-        values = (0..values.len()).map(|i| values[i % columns * rows + i / columns]).collect();
+        let place = |index: usize| {
+            let digit =
+                |(place, rest): (usize, usize), side: &usize| (place * side + rest % side, rest / side);
+            shape.iter().rev().fold((0, index), digit).0
+        };
+        values = (0..values.len()).map(|index| values[place(index)]).collect();
     }
+    let columns: usize = shape.iter().skip(1).product();
     match values.iter().position(|value| !value.is_finite()) {
         Some(i) => Err(TableFault::NotFinite { row: i / columns, column: i % columns, value: values[i] }),
-        None => Ok(Table { columns, values }),
+        None => Ok(Array { shape, values }),
     }
 }
 

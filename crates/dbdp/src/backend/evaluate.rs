@@ -53,6 +53,18 @@ impl Matrices {
     }
 
     fn apply(&self, operator: &Operator, x: &Tensor) -> Result<Tensor> {
+        if let Some(factors) = operator.factors() {
+            // Each factor takes the slowest axis and leaves it as the fastest, after the samples.
+            let turn = |x: Tensor, factor: &Operator| {
+                self.apply(factor, &x.reshape((factor.columns(), ()))?)?.t()?.contiguous()
+            };
+            return factors
+                .iter()
+                .try_fold(x.clone(), turn)?
+                .reshape(((), operator.rows()))?
+                .t()?
+                .contiguous();
+        }
         if !operator.is_sparse() {
             return self.transposed(operator)?.t()?.matmul(x);
         }
@@ -115,7 +127,20 @@ fn unary(f: Unary, a: &Tensor) -> Result<Tensor> {
         Unary::Softplus => softplus(a),
         Unary::Sigmoid => (a.neg()?.exp()? + 1.0)?.recip(),
         Unary::Inverse => a.eq(0.0)?.where_cond(a, &a.recip()?),
+        Unary::Erf => a.erf(),
+        Unary::NormalCdf => (a * std::f64::consts::FRAC_1_SQRT_2)?.erf()?.affine(0.5, 0.5),
+        Unary::Atan => arctangent(a),
     }
+}
+
+/// candle has none. Three halvings of the angle leave a short series.
+fn arctangent(a: &Tensor) -> Result<Tensor> {
+    let halved = |a: Tensor, _| &a / ((a.sqr()? + 1.0)?.sqrt()? + 1.0)?;
+    let small = (0..3).try_fold(a.clamp(-1e15, 1e15)?, halved)?;
+    let series = [5.0, 3.0, 1.0].into_iter().try_fold(small.affine(0.0, 1.0 / 7.0)?, |tail, odd: f64| {
+        (small.sqr()? * tail)?.affine(-1.0, 1.0 / odd)
+    })?;
+    keeping_nan(a, &((small * series)? * 8.0)?)
 }
 
 fn binary(f: Binary, a: &Tensor, b: &Tensor) -> Result<Tensor> {

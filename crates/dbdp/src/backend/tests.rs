@@ -79,7 +79,7 @@ fn pointwise_functions_agree_also_where_they_are_nan() {
     use {Binary::*, Unary::*};
     // The rows hold normal numbers, zeros, negative numbers, and some NaN.
     let mixed = |x: &Expr| Expr::concat(&[x.clone(), x.step(), -1.0 - x.abs(), x.sqrt()]);
-    for f in [Sin, Cos, Exp, Sqrt, Tanh, Abs, Step, Softplus, Sigmoid] {
+    for f in [Sin, Cos, Exp, Sqrt, Tanh, Abs, Step, Softplus, Sigmoid, Erf, NormalCdf, Atan] {
         assert_same_values(&format!("{f:?}"), 2, |x| mixed(x).unary(f));
     }
     assert_same_values("Log", 2, |x| (mixed(x) + 0.5).max(1e-1).log() + x.sum().log().step());
@@ -101,6 +101,20 @@ fn sums_and_operators_agree_at_each_size_that_the_gpu_treats_apart() {
             let image = (x.apply(&dense) + x.apply(&sparse)) / (columns as f64).sqrt();
             let back = image.sin().apply(&dense.adjoint()) * Expr::constant(&wavy(columns)) + x;
             Expr::concat(&[back, x.dot(&x.tanh()), image.sum().repeat(3)])
+        });
+    }
+}
+
+#[test]
+fn tensor_products_agree() {
+    let dense =
+        |rows, columns| Operator::from_fn(rows, columns, |i, j| ((i + 3 * j) as f64).cos() / columns as f64);
+    for factors in
+        [[dense(3, 2), Operator::identity(4), dense(2, 5)], [dense(20, 9), dense(15, 10), dense(12, 11)]]
+    {
+        let product = Operator::tensor(&factors);
+        assert_same_values(&format!("{product:?}"), product.columns(), |x| {
+            x.apply(&product).sin().apply(&product.adjoint())
         });
     }
 }

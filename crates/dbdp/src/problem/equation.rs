@@ -66,10 +66,7 @@ impl Equation {
             .map(|term| scalar("obstacle", spde.scope(*horizon, &t, &x), term))
             .transpose()?;
         let obstacle = obstacle.map(|outputs| Function { outputs, inputs: [t.clone(), x.clone()] });
-        let scope = spde
-            .scope(*horizon, &t, &x)
-            .with(Variable::Y, &y)
-            .with(Variable::Zk, z.embed(0, spde.basis.modes()));
+        let scope = spde.with_noise_row(spde.scope(*horizon, &t, &x).with(Variable::Y, &y), Variable::Zk, &z);
         let scope = if spde.jumps.is_some() { scope.with(Variable::Nonlocal, &nonlocal) } else { scope };
         let driver =
             Function { outputs: scalar("driver", scope, &problem.driver)?, inputs: [t, x, y, z, nonlocal] };
@@ -110,8 +107,17 @@ impl Equation {
                 format!("{:?}", program.at([&[share * horizon], &moved.collect::<Vec<_>>()]))
             });
             let rate = spde.jumps.as_ref().map(|jumps| jumps.rate);
-            serde_json::json!([spde.basis, spde.generator, spde.noise, rate, start, horizon, values])
-                .to_string()
+            serde_json::json!([
+                spde.basis,
+                spde.generator,
+                spde.components,
+                spde.noise,
+                rate,
+                start,
+                horizon,
+                values
+            ])
+            .to_string()
         })
     }
 }

@@ -31,27 +31,21 @@ impl Kolmogorov {
 
     /// Sets φ(x).
     pub fn terminal<R: Into<Term>>(self, terminal: impl FnOnce(&Term) -> R) -> Self {
-        Self { terminal: terminal(&Term::state(&self.spde.basis)).into(), ..self }
+        Self { terminal: terminal(&self.spde.state()).into(), ..self }
     }
 
     /// Sets ψ(t, x, y, z). Here y is u, and z is the sequence z_k = ⟨∇u, B √λ_k f_k⟩, which is not
     /// the gradient. With jumps, ψ may also use [`Variable::Nonlocal`].
     pub fn driver<R: Into<Term>>(self, driver: impl FnOnce(&Term, &Term, &Term, &Term) -> R) -> Self {
         Self {
-            driver: driver(
-                &Term::t(),
-                &Term::state(&self.spde.basis),
-                &Variable::Y.into(),
-                &Variable::Zk.into(),
-            )
-            .into(),
+            driver: driver(&Term::t(), &self.spde.state(), &Variable::Y.into(), &Variable::Zk.into()).into(),
             ..self
         }
     }
 
     /// Lets the holder stop at any time and take `obstacle(t, x)`.
     pub fn obstacle<R: Into<Term>>(self, obstacle: impl FnOnce(&Term, &Term) -> R) -> Self {
-        Self { obstacle: Some(obstacle(&Term::t(), &Term::state(&self.spde.basis)).into()), ..self }
+        Self { obstacle: Some(obstacle(&Term::t(), &self.spde.state()).into()), ..self }
     }
 
     /// Every term of the equation.

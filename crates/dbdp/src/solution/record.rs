@@ -186,12 +186,12 @@ impl Solution {
     }
 
     pub(super) fn padded(&self, z: &Expr) -> Expr {
-        z.embed(0, self.problem().spde.basis.modes())
+        z.embed(0, self.problem().spde.noise_dimension())
     }
 
     /// The operator from z, or from a control, to the coefficients of the function Σ z_k f_k.
     pub fn noise_basis(&self) -> Result<Operator> {
-        let (spde, modes) = (&self.problem().spde, self.problem().spde.basis.modes());
+        let (spde, modes) = (&self.problem().spde, self.problem().spde.noise_dimension());
         Ok(match &spde.noise {
             Some(q) => Operator::sparse(modes, modes, q.eigenvectors().entries())?,
             None => Operator::identity(modes),

@@ -83,7 +83,9 @@ impl Features {
                 reductions.push(reduction);
             }
         }
-        let follow_flow = matches!(problem.spde.generator, Generator::Wave { .. } | Generator::Shift { .. });
+        let mut moving = problem.spde.generators().filter(|own| !matches!(own, Generator::None)).peekable();
+        let follow_flow = moving.peek().is_some()
+            && moving.all(|own| matches!(own, Generator::Wave { .. } | Generator::Shift { .. }));
         Ok(Self { reductions, follow_flow, fineness })
     }
 

@@ -55,19 +55,9 @@ impl Expr {
     fn partial(&self, index: usize, above: &Self) -> Self {
         let a = &self.0.args[0];
         match &self.0.op {
-            Op::Unary(f) => match f {
-                Unary::Sin => above * a.cos(),
-                Unary::Cos => -above * a.sin(),
-                Unary::Exp => above * self,
-                Unary::Log => above * a.unary(Unary::Inverse),
-                Unary::Sqrt => 0.5 * above * self.unary(Unary::Inverse),
-                Unary::Tanh => above * (1.0 - self.square()),
-                Unary::Abs => above * (a.step() - (-a).step()),
-                Unary::Step => 0.0 * above,
-                Unary::Softplus => above * a.unary(Unary::Sigmoid),
-                Unary::Sigmoid => above * (self - self.square()),
-                Unary::Inverse => -above * self * self,
-            },
+            // In this order a small cotangent meets the large factors one at a time.
+            Op::Unary(Unary::Inverse) => -above * self * self,
+            Op::Unary(f) => above * a.slope_of(*f, self),
             Op::Binary(f) => {
                 let b = &self.0.args[1];
                 match (f, index) {

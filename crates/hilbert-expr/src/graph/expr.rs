@@ -243,6 +243,16 @@ impl Expr {
         }
     }
 
+    /// The largest coordinate, by a tournament.
+    pub fn largest(&self) -> Self {
+        let (width, half) = (self.width(), self.width().div_ceil(2));
+        if width == 1 {
+            self.clone()
+        } else {
+            self.select(0..half).max(self.select(width - half..width)).largest()
+        }
+    }
+
     /// The inner product.
     pub fn dot(&self, other: &Self) -> Self {
         (self * other).sum()

@@ -8,13 +8,16 @@ mod degree;
 mod derivative;
 mod expr;
 mod function;
+mod linear;
 mod parts;
 mod program;
 mod run;
+mod single;
 mod tape;
 
 pub use expr::{BlockMap, Expr};
 pub use function::Function;
 pub use parts::Threshold;
 pub use program::{Place, Program};
+pub use single::Single;
 pub use tape::{Line, Operation};

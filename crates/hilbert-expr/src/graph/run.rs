@@ -9,6 +9,9 @@ use super::expr::Op;
 use super::program::{Code, Instruction, Place, Program};
 use crate::{Binary, Unary};
 
+/// Up to this many rows of scratch, one point is evaluated as a whole block. That needs no preparation.
+const MOST_ROWS_FOR_A_POINT: usize = 1024;
+
 impl<const I: usize, const O: usize> Program<I, O> {
     /// The outputs for one block. `scratch` grows as needed, and any number of programs can share it.
     ///
@@ -25,6 +28,9 @@ impl<const I: usize, const O: usize> Program<I, O> {
 
     /// The outputs at one point, in `f64`.
     pub fn at(&self, inputs: [&[f64]; I]) -> [Vec<f64>; O] {
+        if self.rows > MOST_ROWS_FOR_A_POINT {
+            return self.single().run(inputs).map(<[f64]>::to_vec);
+        }
         let inputs = inputs.map(block::repeated::<f64>);
         self.run(inputs.each_ref().map(Vec::as_slice), &mut Vec::new()).map(|output| block::lane(output, 0))
     }
@@ -36,7 +42,7 @@ static COMPILED: (Run<f32>, Run<f64>) = (run, run);
 type Run<T> = fn(&[Instruction], &[&[Row<T>]], &mut [Row<T>]);
 
 #[inline(never)]
-fn run<T: Real>(tape: &[Instruction], inputs: &[&[Row<T>]], scratch: &mut [Row<T>]) {
+pub(super) fn run<T: Real>(tape: &[Instruction], inputs: &[&[Row<T>]], scratch: &mut [Row<T>]) {
     for Instruction { code, args, out } in tape {
         if let Code::Plain(Op::Linear(operator)) = code {
             let (x, out) = match &args[0] {
@@ -131,7 +137,7 @@ macro_rules! for_lanes {
 fn execute<T: Real>(code: &Code, [a, b, c]: [Operand<T>; 3], out: &[Cell<Row<T>>]) {
     match code {
         Code::Plain(Op::Unary(f)) => {
-            each_variant!(f, Unary: Sin Cos Exp Log Sqrt Tanh Abs Step Softplus Sigmoid Inverse, F => for_lanes!(out, a => F.of(a)));
+            each_variant!(f, Unary: Sin Cos Exp Log Sqrt Tanh Abs Step Softplus Sigmoid Inverse Erf NormalCdf Atan, F => for_lanes!(out, a => F.of(a)));
         }
         Code::Plain(Op::Binary(f)) => {
             each_variant!(f, Binary: Add Sub Mul Div Pow Max Min, F => for_lanes!(out, a b => F.of(a, b)))

@@ -1,6 +1,6 @@
 //! Interval arithmetic: bounds on a function and its slope over a whole piece, to rounding.
 
-use std::f64::consts::{FRAC_PI_2, PI, TAU};
+use std::f64::consts::{FRAC_2_SQRT_PI, FRAC_PI_2, PI, TAU};
 use std::ops::{Add, Mul, Neg, Sub};
 
 use crate::{Binary, Unary};
@@ -140,6 +140,11 @@ impl Enclosure {
             Unary::Log => chained(a.rising(f), a.reciprocal()),
             Unary::Sqrt => chained(a.rising(f), (a.rising(f) + a.rising(f)).reciprocal()),
             Unary::Tanh => chained(a.rising(f), one - a.rising(f).square()),
+            Unary::Erf => chained(a.rising(f), (-a.square()).rising(Unary::Exp) * FRAC_2_SQRT_PI.into()),
+            Unary::NormalCdf => {
+                chained(a.rising(f), (a.square() * (-0.5).into()).rising(Unary::Exp) * TAU.powf(-0.5).into())
+            }
+            Unary::Atan => chained(a.rising(f), (one + a.square()).reciprocal()),
             Unary::Abs => chained(a.abs(), a.rising(Unary::Step) - (-a).rising(Unary::Step)),
             Unary::Step => chained(a.rising(f), 0.0.into()),
             Unary::Softplus => chained(a.rising(f), a.rising(Unary::Sigmoid)),

@@ -1,44 +1,34 @@
 //! Turns terms into graphs: the Galerkin projection of what the user wrote.
 
-mod covariance;
 mod galerkin;
+mod kernel;
 mod quadrature;
+mod sample;
 mod weights;
 
 use std::cell::RefCell;
+use std::rc::Rc;
 
-use hilbert::{Basis, Family, Grid, Operator};
+use hilbert::{Basis, Grid, Mesh};
 use rustc_hash::FxHashMap;
 
+use self::sample::Syntheses;
 use crate::term::Form;
-use crate::{Binary, Error, Expr, Kind, KindError, Result, Term, Variable};
+use crate::{Binary, Component, Error, Expr, Kind, KindError, Layout, Result, Term, Variable};
 
 /// A basis, and the graph that stands for each variable that terms may use.
 ///
-/// Bind the coefficient variables, such as [`Variable::Xk`]; their fields follow.
+/// Bind the coefficient variables, such as [`Variable::Xk`]; their fields follow. A part of a term that
+/// names components is read in their basis, and any other in the basis of what it meets.
 pub struct Scope {
     basis: Basis,
     fineness: usize,
     bound: Vec<(Variable, Expr)>,
+    /// The part of a bound row that each component has.
+    parts: Vec<(Variable, Component, Expr)>,
     /// Each entry keeps its term alive, so that no other takes its address.
     lowered: RefCell<FxHashMap<usize, (Term, Expr)>>,
-    syntheses: RefCell<Vec<(Grid, bool, Operator)>>,
-}
-
-/// Where a field is sampled.
-#[derive(Clone, Copy)]
-enum Sites<'a> {
-    Grid(&'a Grid),
-    Points(&'a [f64]),
-}
-
-impl Sites<'_> {
-    fn points(&self) -> &[f64] {
-        match self {
-            Self::Grid(grid) => grid.points(),
-            Self::Points(points) => points,
-        }
-    }
+    syntheses: Rc<Syntheses>,
 }
 
 impl Scope {
@@ -47,9 +37,32 @@ impl Scope {
 
     /// A scope in which only `modes`, `k` and `s` have a meaning.
     pub fn new(basis: &Basis) -> Self {
-        let k: Vec<_> = (1..=basis.modes()).map(|k| k as f64).collect();
-        let bound = vec![(Variable::Modes, (basis.modes() as f64).into()), (Variable::K, Expr::constant(&k))];
-        Self { basis: *basis, fineness: 1, bound, lowered: RefCell::default(), syntheses: RefCell::default() }
+        let (lowered, syntheses) = Default::default();
+        Self { basis: *basis, fineness: 1, bound: Vec::new(), parts: Vec::new(), lowered, syntheses }
+    }
+
+    /// The same scope with a row of coefficients bound, and each component's part of it.
+    pub fn with_components(mut self, variable: Variable, row: &Expr, layout: &Layout) -> Self {
+        self.parts
+            .extend(layout.iter().map(|(component, rows)| (variable, component.clone(), row.select(rows))));
+        self.with(variable, row)
+    }
+
+    /// The same variables, in another basis.
+    fn on(&self, basis: Basis) -> Self {
+        let (bound, parts, syntheses) = (self.bound.clone(), self.parts.clone(), self.syntheses.clone());
+        Self { basis, fineness: self.fineness, bound, parts, lowered: RefCell::default(), syntheses }
+    }
+
+    /// The basis in which a field or a sequence is read: that of the components that it names. Of
+    /// several it is this scope's if that is among them, and else the first.
+    fn home(&self, term: &Term) -> Basis {
+        term.0.homes.first().filter(|_| !term.0.homes.contains(&self.basis)).copied().unwrap_or(self.basis)
+    }
+
+    /// What `read` gives in the scope of a basis.
+    fn within<T>(&self, basis: Basis, read: impl FnOnce(&Self) -> T) -> T {
+        if basis == self.basis { read(self) } else { read(&self.on(basis)) }
     }
 
     /// The same scope with one more variable bound.
@@ -76,10 +89,35 @@ impl Scope {
             Variable::W => Variable::Wk,
             other => other,
         };
-        match self.bound.iter().find(|(name, _)| *name == source) {
-            Some((_, value)) => Ok(value.clone()),
-            None => Err(Error::Unbound { name: variable.name(), home: variable.home() }),
+        let unbound = |home| Err(Error::Unbound { name: variable.name(), home });
+        if source != variable && self.parts.iter().any(|part| part.0 == Variable::Xk) {
+            return unbound("this is a system, so name one of its components");
         }
+        if let Some((_, value)) = self.bound.iter().find(|(name, _)| *name == source) {
+            return Ok(value.clone());
+        }
+        Ok(Expr::constant(&match variable {
+            Variable::Modes => vec![self.basis.modes() as f64],
+            Variable::K => (1..=self.basis.modes()).map(|k| k as f64).collect(),
+            Variable::K1 => self.basis.indices(0)?,
+            Variable::K2 => self.basis.indices(1)?,
+            Variable::K3 => self.basis.indices(2)?,
+            Variable::Wavenumber => self.basis.wavenumbers()?,
+            _ => return unbound(variable.home()),
+        }))
+    }
+
+    fn part(&self, variable: Variable, component: &Component) -> Result<Expr> {
+        if self.variable(variable).is_err() {
+            let name = match variable {
+                Variable::Xk => "a component",
+                Variable::Wk => "w",
+                _ => "z",
+            };
+            return Err(Error::Unbound { name, home: variable.home() });
+        }
+        let found = self.parts.iter().find(|part| part.0 == variable && part.1 == *component);
+        found.map(|part| part.2.clone()).ok_or_else(|| Error::NoComponent(component.name.clone()))
     }
 
     /// The graph of a scalar term.
@@ -114,25 +152,35 @@ impl Scope {
     /// The coefficients of a state: a field is projected, a sequence is taken as it is, and a
     /// scalar is the constant function (in the Euclidean basis, every coordinate).
     pub fn state(&self, term: &Term) -> Result<Expr> {
-        match (term.kind()?, self.basis.family()) {
-            (Kind::Sequence, _) | (Kind::Scalar, Family::Euclidean) => self.sequence(term),
+        match (term.kind()?, self.basis.is_euclidean()) {
+            (Kind::Sequence, _) | (Kind::Scalar, true) => self.sequence(term),
             _ => self.needs_domain().and_then(|()| self.project(term)),
         }
     }
 
-    /// The values of a field at some points.
-    pub fn values(&self, term: &Term, points: &[f64]) -> Result<Expr> {
-        if term.kind()? == Kind::Sequence {
-            return Err(KindError::SequenceForField.into());
+    /// The coefficients of a state for each of these components, end to end. A sequence is the whole
+    /// row, and a field or a scalar is the state of every component.
+    pub fn row(&self, term: &Term, layout: &Layout) -> Result<Expr> {
+        if term.kind()? != Kind::Sequence {
+            return self
+                .lower(&Term::stack(layout.iter().map(|(component, _)| (component.clone(), term.clone()))));
         }
-        self.sample(term, Sites::Points(points))
+        match self.filled(term, layout.dimension())? {
+            row if row.width() == layout.dimension() => Ok(row),
+            row => Err(Error::Length { elements: row.width(), modes: layout.dimension() }),
+        }
+    }
+
+    /// The graph of a scalar, or of a sequence of any length.
+    pub fn elements(&self, term: &Term) -> Result<Expr> {
+        if term.kind()? == Kind::Field {
+            return Err(KindError::FieldForSequence.into());
+        }
+        self.within(self.home(term), |scope| scope.lower(term))
     }
 
     fn needs_domain(&self) -> Result<()> {
-        match self.basis.family() {
-            Family::Euclidean => Err(Error::NoDomain),
-            _ => Ok(()),
-        }
+        if self.basis.is_euclidean() { Err(Error::NoDomain) } else { Ok(()) }
     }
 
     /// A scalar or a sequence.
@@ -163,6 +211,11 @@ impl Scope {
             Form::Binary(f) => Ok(arg(0)?.binary(*f, &arg(1)?)),
             Form::Leading(values) if values.len() > length => Err(Error::Lengths(values.len(), length)),
             Form::Leading(values) if !values.is_empty() => Ok(Expr::constant(values).embed(0, length)),
+            Form::Entries if term.0.args.len() > length => Err(Error::Lengths(term.0.args.len(), length)),
+            Form::Entries => {
+                let entries = term.0.args.iter().map(|entry| self.lower(entry));
+                Ok(Expr::concat(&entries.collect::<Result<Vec<_>>>()?).embed(0, length))
+            }
             _ => Err(Error::EmptyList),
         }
     }
@@ -182,8 +235,18 @@ impl Scope {
     #[inline(never)]
     fn lower_leaf(&self, term: &Term) -> Result<Expr> {
         let args = &term.0.args;
-        let elements =
-            || if args[0].0.kind == Kind::Scalar { self.sequence(&args[0]) } else { self.lower(&args[0]) };
+        let operand = match term.0.form {
+            Form::Stack(_) => None,
+            Form::Kernel => args.last(),
+            _ => args.first(),
+        };
+        if let Some(home) = operand.map(|operand| self.home(operand)).filter(|home| *home != self.basis) {
+            return self.on(home).lower(term);
+        }
+        let elements = || match args[0].0.kind {
+            Kind::Scalar if !args[0].names_a_number() => self.sequence(&args[0]),
+            _ => self.lower(&args[0]),
+        };
         let coefficients = |length: Option<usize>| match length {
             _ if args[0].0.kind != Kind::Sequence => self.state(&args[0]),
             Some(length) => self.filled(&args[0], length),
@@ -195,9 +258,15 @@ impl Scope {
             Form::List(values) if values.is_empty() => return Err(Error::EmptyList),
             Form::List(values) => Expr::constant(values),
             Form::Integral => self.needs_domain().and_then(|()| self.integrate(&args[0]))?,
-            Form::At => {
-                self.needs_domain().and_then(|()| self.values(&args[0], &[self.number(&args[1])?]))?
-            }
+            Form::At => self.needs_domain().and_then(|()| self.at(&args[0], &args[1..]))?,
+            Form::Largest if args[0].0.kind == Kind::Field => self
+                .needs_domain()
+                .and_then(|()| self.sample(&args[0], &self.mesh_to_search(&args[0])?))?
+                .largest(),
+            Form::Largest => self.lower(&args[0])?.largest(),
+            Form::Part(variable, component) => self.part(*variable, component)?,
+            Form::Stack(components) => self.stack(components, args)?,
+            Form::Kernel => self.state(&args[1])?.apply(&self.integral_operator(&args[0])?),
             Form::Sum => elements()?.sum(),
             Form::Mean => elements().map(|values| values.sum() / values.width() as f64)?,
             Form::Element => {
@@ -219,66 +288,31 @@ impl Scope {
                 }
             },
             Form::Map(map) => coefficients(None)?.map(map.clone()),
-            Form::Leading(_) | Form::Unary(_) | Form::Binary(_) | Form::Invalid(_) => {
+            Form::Series(_) | Form::Slope(_) | Form::Measured(_) => {
+                return Err(KindError::FieldForScalar.into());
+            }
+            Form::Leading(_) | Form::Entries | Form::Unary(_) | Form::Binary(_) | Form::Invalid(_) => {
                 return term.kind().and_then(|_| self.lower(term));
             }
         })
     }
 
-    /// The values of a field or a scalar at each site.
-    fn sample(&self, term: &Term, sites: Sites) -> Result<Expr> {
-        Ok(self.sample_shared(term, sites, &mut FxHashMap::default())?.repeat(sites.points().len()))
+    fn at(&self, term: &Term, position: &[Term]) -> Result<Expr> {
+        let (found, axes) = (position.len(), self.basis.axes().len());
+        if found != axes {
+            return Err(Error::Position { found, axes });
+        }
+        let grids = position.iter().map(|place| Ok(Grid::from_pairs([(self.number(place)?, 1.0)])));
+        self.sample(term, &Mesh::new(grids.collect::<Result<Vec<_>>>()?)?)
     }
 
-    fn sample_shared(&self, term: &Term, sites: Sites, known: &mut FxHashMap<usize, Expr>) -> Result<Expr> {
-        if let Some(values) = known.get(&term.id()) {
-            return Ok(values.clone());
-        }
-        let args = &term.0.args;
-        let values = match term.0.form {
-            Form::Unary(f) if term.0.kind == Kind::Field => {
-                self.sample_shared(&args[0], sites, known)?.unary(f)
-            }
-            Form::Binary(f) if term.0.kind == Kind::Field => combine(
-                f,
-                &self.sample_shared(&args[0], sites, known)?,
-                &self.sample_shared(&args[1], sites, known)?,
-            )?,
-            Form::Variable(Variable::S) => Expr::constant(sites.points()),
-            Form::Variable(field @ (Variable::X | Variable::Dx | Variable::V | Variable::W)) => {
-                self.variable(field)?.apply(&self.synthesis(sites, field == Variable::Dx)?)
-            }
-            _ => self.lower(term)?,
+    fn stack(&self, components: &[Component], states: &[Term]) -> Result<Expr> {
+        let own = |(component, state): (&Component, &Term)| {
+            let within =
+                |source| Error::InComponent { name: component.name.clone(), source: Box::new(source) };
+            self.within(component.basis, |scope| scope.state(state)).map_err(within)
         };
-        known.insert(term.id(), values.clone());
-        Ok(values)
-    }
-
-    /// One operator for each grid, so that a program transforms a state once.
-    fn synthesis(&self, sites: Sites, derivative: bool) -> Result<Operator> {
-        let grid = match sites {
-            Sites::Points(points) if derivative => return Ok(self.basis.slopes_at(points)?),
-            Sites::Points(points) => return Ok(self.basis.values_at(points)?),
-            Sites::Grid(grid) => grid,
-        };
-        let mut known = self.syntheses.borrow_mut();
-        if let Some((_, _, operator)) =
-            known.iter().find(|entry| entry.0.points() == grid.points() && entry.1 == derivative)
-        {
-            return Ok(operator.clone());
-        }
-        let operator = self.basis.synthesis(grid, derivative)?;
-        known.push((grid.clone(), derivative, operator.clone()));
-        Ok(operator)
-    }
-
-    /// The coefficients of `x`, `v` or the noise.
-    fn coefficients_of(&self, term: &Term) -> Option<Result<Expr>> {
-        if let Form::Variable(field @ (Variable::X | Variable::V | Variable::W)) = term.0.form {
-            Some(self.variable(field))
-        } else {
-            None
-        }
+        Ok(Expr::concat(&components.iter().zip(states).map(own).collect::<Result<Vec<_>>>()?))
     }
 }
 

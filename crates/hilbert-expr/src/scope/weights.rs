@@ -1,17 +1,21 @@
-//! The part of an integrand that depends on `s` alone, and the Gauss rules that resolve it.
+//! The part of an integrand that depends on `s` alone, and the Gauss rules that resolve it along one axis.
 
-use hilbert::{Block, Family, Grid, LANES, Row, block};
+use hilbert::{Axis, Block, Family, Grid, LANES, Row, block};
 use rustc_hash::FxHashMap;
 
 use super::Scope;
 use crate::term::Form;
-use crate::{Error, Expr, Function, Kind, Partition, Program, Result, Term, Variable};
+use crate::{Error, Expr, Function, Kind, Partition, Program, Result, Term};
 
 /// The largest error of a partition, as a share of ∫|f|, with which an integrand is not refused.
 const MAX_ERROR: f64 = 1e-6;
 
 /// How closely one Gauss rule must repeat the integrals on the partition, as a share of their size.
 const AGREEMENT: f64 = 1e-8;
+
+/// On a rectangle or a box, an axis is searched along the lines with these shares of the next axis and
+/// of the one after it. They are uneven, so that no symmetry puts them all on zeros.
+const LINES: [[f64; 5]; 2] = [[0.09, 0.31, 0.52, 0.68, 0.94], [0.71, 0.11, 0.47, 0.92, 0.28]];
 
 /// Functions of `s` that a rule must resolve: an integrand with something simple in place of the
 /// state, and then its fixed parts.
@@ -35,16 +39,16 @@ struct Moments {
 
 impl Weights {
     /// Those of a field that is integrated, or projected on the basis.
-    pub fn of_integrand(scope: &Scope, term: &Term, is_projected: bool) -> Result<Self> {
-        let mut probe = Probe::new(scope, StandIn::Constants);
+    pub fn of_integrand(scope: &Scope, axis: usize, term: &Term, is_projected: bool) -> Result<Self> {
+        let mut probe = Probe::new(scope, axis, StandIn::Constants);
         let whole = probe.of(term)?;
-        let weights =
-            probe.weights(&[&[whole], &probe.fixed_parts[..]].concat(), probe.fixed_parts.len().max(1));
+        let parts = probe.fixed_parts.iter().map(Expr::width).reduce(|a, b| a + b).unwrap_or(whole.width());
+        let weights = probe.weights(&[&[whole], &probe.fixed_parts[..]].concat(), parts);
         if weights.partition.error <= MAX_ERROR {
             return Ok(weights);
         }
         // A singularity may yet be tamed, as that of x / s is where every mode is 0.
-        let weights = Self::of_whole(scope, term, is_projected)?;
+        let weights = Self::of_whole(scope, axis, term, is_projected)?;
         match weights.partition.error {
             ..=MAX_ERROR => Ok(weights),
             error => Err(Error::NotIntegrable { error, limit: MAX_ERROR }),
@@ -52,10 +56,11 @@ impl Weights {
     }
 
     /// Those of a field as a whole, at one simple state. A kernel is taken on its diagonal.
-    pub fn of_whole(scope: &Scope, term: &Term, is_projected: bool) -> Result<Self> {
-        let mut probe = Probe::new(scope, StandIn::State);
-        let whole = probe.of(term)? * if is_projected { probe.mode(false) } else { 1.0.into() };
-        Ok(probe.weights(&[whole], 1))
+    pub fn of_whole(scope: &Scope, axis: usize, term: &Term, is_projected: bool) -> Result<Self> {
+        let mut probe = Probe::new(scope, axis, StandIn::State);
+        let whole =
+            probe.of(term)? * if is_projected { probe.mode(probe.along().family(), 0) } else { 1.0.into() };
+        Ok(probe.weights(std::slice::from_ref(&whole), whole.width()))
     }
 
     /// The ends of the range, with the switches between them.
@@ -108,6 +113,7 @@ enum StandIn {
 /// Turns a field into a function of `s` alone.
 struct Probe<'a> {
     scope: &'a Scope,
+    axis: usize,
     stand_in: StandIn,
     s: Expr,
     known: FxHashMap<usize, Expr>,
@@ -116,17 +122,37 @@ struct Probe<'a> {
 }
 
 impl<'a> Probe<'a> {
-    fn new(scope: &'a Scope, stand_in: StandIn) -> Self {
-        Self { scope, stand_in, s: Expr::input(1), known: FxHashMap::default(), fixed_parts: Vec::new() }
+    fn new(scope: &'a Scope, axis: usize, stand_in: StandIn) -> Self {
+        Self {
+            scope,
+            axis,
+            stand_in,
+            s: Expr::input(1),
+            known: FxHashMap::default(),
+            fixed_parts: Vec::new(),
+        }
+    }
+
+    fn along(&self) -> &Axis {
+        &self.scope.basis.axes()[self.axis]
+    }
+
+    /// The coordinate along any axis, on each of the lines.
+    fn coordinate(&self, axis: usize) -> Result<Expr> {
+        let (length, axes) = (self.scope.basis.axis(axis)?.length(), self.scope.basis.axes().len());
+        Ok(match (axis + axes - self.axis) % axes {
+            0 => self.s.clone(),
+            later => length * Expr::constant(&LINES[later - 1]),
+        })
     }
 
     fn weights(&self, functions: &[Expr], parts: usize) -> Weights {
         let f = Function { inputs: [self.s.clone()], outputs: [Expr::concat(functions)] };
         Weights {
             parts,
-            margin: self.scope.basis.gauss_points(0, 0.0, self.scope.basis.length()),
+            margin: self.along().gauss_points(0, 0.0, self.along().length()),
             program: f.compile(),
-            partition: Partition::new(&f, [0.0, self.scope.basis.length()]),
+            partition: Partition::new(&f, [0.0, self.along().length()]),
         }
     }
 
@@ -136,10 +162,10 @@ impl<'a> Probe<'a> {
     }
 
     /// What stands for a mode, or for its derivative.
-    fn mode(&self, derivative: bool) -> Expr {
-        let share = &self.s / self.scope.basis.length();
-        match (self.stand_in, self.scope.basis.family(), derivative) {
-            (StandIn::State, Family::Sine, false) | (StandIn::State, Family::Cosine, true) => {
+    fn mode(&self, family: Family, order: usize) -> Expr {
+        let share = &self.s / self.along().length();
+        match (self.stand_in, family, order % 2) {
+            (StandIn::State, Family::Sine, 0) | (StandIn::State, Family::Cosine, 1) => {
                 &share * (1.0 - &share)
             }
             _ => 1.0.into(),
@@ -151,7 +177,8 @@ impl<'a> Probe<'a> {
             return Ok(known.clone());
         }
         let mut args = Vec::new();
-        for arg in term.0.args.iter().filter(|_| term.0.kind == Kind::Field) {
+        let is_pointwise = matches!(term.0.form, Form::Unary(_) | Form::Binary(_));
+        for arg in term.0.args.iter().filter(|_| term.0.kind == Kind::Field && is_pointwise) {
             args.push(self.of(arg)?);
         }
         let value = self.operation(term, &args)?;
@@ -172,8 +199,10 @@ impl<'a> Probe<'a> {
             _ if term.0.kind != Kind::Field => Some(self.scope.scalar(term)?)
                 .filter(|value| value.as_constant().is_some())
                 .unwrap_or(arbitrary),
-            (Form::Variable(Variable::S | Variable::R), _) => self.s.clone(),
-            (Form::Variable(field), _) => arbitrary * self.mode(*field == Variable::Dx),
+            (Form::Variable(variable), _) if let Some(axis) = variable.axis() => self.coordinate(axis)?,
+            _ if let Some(orders) = term.orders() => {
+                arbitrary * self.mode(self.scope.home(term).axis(self.axis)?.family(), orders[self.axis])
+            }
             (Form::Unary(f), [a]) if is_kept => a.unary(*f),
             (Form::Binary(f), [a, b]) if is_kept => a.binary(*f, b),
             _ => arbitrary,

@@ -14,18 +14,27 @@ impl Term {
     /// a field that is not a polynomial in the state with fixed functions of `s` as its coefficients.
     /// A term that is itself a field counts as projected.
     pub fn needs_quadrature(&self) -> bool {
-        let integrates = |part: &&Self| {
-            matches!(part.0.form, Form::Integral | Form::Coefficients | Form::Apply(_) | Form::Map(_))
-        };
+        fn integrands(part: &Term) -> &[Term] {
+            match part.0.form {
+                Form::Integral | Form::Coefficients | Form::Apply(_) | Form::Map(_) | Form::Stack(_) => {
+                    &part.0.args
+                }
+                Form::Kernel => &part.0.args[1..],
+                _ => &[],
+            }
+        }
         let parts = self.parts();
-        let mut integrands = parts.into_iter().filter(integrates).map(|part| &part.0.args[0]).chain([self]);
+        let is_searched =
+            |part: &&Self| matches!(part.0.form, Form::Largest) && part.0.args[0].0.kind == Kind::Field;
+        let mut fields = parts.iter().flat_map(|part| integrands(part)).chain([self]);
         // A projection adds a factor, and so does the noise that a diffusion multiplies.
-        integrands.any(|field| field.degree().is_none_or(|degree| degree + 2 > MAX_DEGREE))
+        fields.any(|field| field.degree().is_none_or(|degree| degree + 2 > MAX_DEGREE))
+            || parts.iter().any(is_searched)
     }
 
-    /// Whether it depends on nothing but `s`.
+    /// Whether it is a formula in nothing but `s`.
     pub(crate) fn is_fixed(&self) -> bool {
-        self.uses_only(&[Variable::S, Variable::K])
+        self.uses_only(&[Variable::S, Variable::K]) && !self.0.is_sampled
     }
 
     /// Whether it is a field that depends on nothing but `s`.
@@ -64,7 +73,8 @@ impl Term {
         let mut arg = |index: usize| args[index].degree_given(known);
         let degree = match self.0.form {
             _ if self.0.kind != Kind::Field || self.is_fixed() => 0,
-            Form::Variable(Variable::X | Variable::Dx | Variable::V | Variable::W) => 1,
+            Form::Variable(Variable::X | Variable::Dx | Variable::V | Variable::W) | Form::Series(_) => 1,
+            Form::Slope(_) => arg(0)?,
             _ if !self.is_polynomial_operation() => return None,
             Form::Binary(Binary::Mul) => arg(0)? + arg(1)?,
             Form::Binary(Binary::Pow) => arg(0)? * args[1].as_count()?,
@@ -79,7 +89,8 @@ impl Term {
         self.as_number().filter(|value| *value >= 0.0 && value.fract() == 0.0).map(|value| value as usize)
     }
 
-    fn as_number(&self) -> Option<f64> {
+    /// Its value, if it is made of numbers alone.
+    pub fn as_number(&self) -> Option<f64> {
         match (&self.0.form, &self.0.args[..]) {
             (Form::Number(value), _) => Some(*value),
             (Form::Unary(f), [a]) => Some(f.of(a.as_number()?)),

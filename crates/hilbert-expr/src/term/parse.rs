@@ -8,13 +8,41 @@ use winnow::error::ContextError;
 use winnow::token::{any, one_of, take_while};
 use winnow::{LocatingSlice, Parser};
 
-use super::{Term, Variable};
+use super::{MAX_SIZE, Term, Variable};
 use crate::{Binary, Error, Result};
 
 /// The names of the functions that a formula can call.
-pub const FUNCTIONS: [&str; 14] = [
-    "sin", "cos", "exp", "log", "sqrt", "tanh", "abs", "step", "max", "min", "integral", "at", "sum", "mean",
+pub const FUNCTIONS: [&str; 26] = [
+    "sin",
+    "cos",
+    "exp",
+    "log",
+    "sqrt",
+    "tanh",
+    "abs",
+    "step",
+    "max",
+    "min",
+    "integral",
+    "at",
+    "sum",
+    "mean",
+    "erf",
+    "normal_cdf",
+    "atan",
+    "sinh",
+    "cosh",
+    "sign",
+    "project",
+    "field",
+    "diff",
+    "apply",
+    "w",
+    "z",
 ];
+
+/// The most tokens that the indexed sums of one formula may read, in all their terms.
+const MAX_REPEATED: usize = 10 * MAX_SIZE;
 
 /// The deepest nesting of brackets, signs and powers.
 const MAX_NESTING: usize = 100;
@@ -60,7 +88,9 @@ pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     scored.filter(|(distance, _)| *distance <= word.len() / 3).min().map(|(_, name)| name)
 }
 
-/// Parses a formula. `definitions` gives names beyond the built-in ones.
+/// Parses a formula. `definitions` gives names beyond the built-in ones, and wins over those.
+///
+/// If it gives `modes` a number, only the limits of an indexed sum read that.
 ///
 /// ```
 /// use hilbert_expr::{Kind, Term, parse};
@@ -70,7 +100,8 @@ pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
 /// # Ok::<(), hilbert_expr::Error>(())
 /// ```
 pub fn parse(text: &str, definitions: &std::collections::BTreeMap<String, Term>) -> Result<Term> {
-    let mut reader = Reader { tokens: tokens(text), next: 0, nesting: 0, definitions };
+    let mut reader =
+        Reader { tokens: tokens(text), next: 0, nesting: 0, definitions, indices: Vec::new(), repeated: 0 };
     let term = reader.expression(0)?;
     reader.expect(Token::End)?;
     Ok(term)
@@ -81,12 +112,16 @@ struct Reader<'a> {
     next: usize,
     nesting: usize,
     definitions: &'a std::collections::BTreeMap<String, Term>,
+    /// The index of each sum that is being read, with its value.
+    indices: Vec<(&'a str, f64)>,
+    /// The tokens that those sums have read.
+    repeated: usize,
 }
 
 /// How tightly a sign binds: less than `^`, so that −x^2 is −(x²), and more than `*`.
 const SIGN: u8 = 3;
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
     fn fail<T>(&self, tokens: Range<usize>, message: impl Into<String>) -> Result<T> {
         Err(Error::Syntax {
             span: self.tokens[tokens.start].1.start..self.tokens[tokens.end - 1].1.end,
@@ -185,18 +220,22 @@ impl Reader<'_> {
     }
 
     fn named(&self, name: &str, at: usize) -> Result<Term> {
-        let variable = Variable::NAMED.into_iter().find(|variable| variable.name() == name);
-        if let Some(term) = variable.map(Term::from).or_else(|| self.definitions.get(name).cloned()) {
+        let index = self.indices.iter().rfind(|(own, _)| *own == name).map(|&(_, value)| value.into());
+        let defined = self.definitions.get(name).filter(|_| name != "modes").cloned();
+        let built_in = || {
+            Variable::NAMED.map(|variable| (variable.name(), variable)).into_iter().chain(Variable::YIELDING)
+        };
+        if let Some(term) =
+            index.or(defined).or_else(|| Some(built_in().find(|(own, _)| *own == name)?.1.into()))
+        {
             return Ok(term);
         }
-        let known = Variable::NAMED
-            .map(Variable::name)
-            .into_iter()
-            .chain(["pi"])
-            .chain(self.definitions.keys().map(String::as_str));
+        let known =
+            built_in().map(|(name, _)| name).chain(["pi"]).chain(self.definitions.keys().map(String::as_str));
         let remedy = match (name, closest(name, known)) {
             ("pi" | "π", _) => return Ok(std::f64::consts::PI.into()),
             ("z", _) => "z is the sequence `zk`, as in sum(zk^2)".into(),
+            ("w", _) => "the noise belongs in the diffusion".into(),
             ("u", _) => "the value of u is `y`".into(),
             ("e", _) => "write exp(...)".into(),
             _ if FUNCTIONS.contains(&name) => format!("it is a function, so write {name}(...)"),
@@ -218,6 +257,9 @@ impl Reader<'_> {
             };
             return self.fail(at..at + 1, format!("unknown function `{name}`; {remedy}"));
         }
+        if let Some(index) = self.index_of_sum().filter(|_| name == "sum") {
+            return self.indexed_sum(index, at);
+        }
         let mut args = vec![self.expression(0)?];
         while self.take(',') {
             args.push(self.expression(0)?);
@@ -232,24 +274,100 @@ impl Reader<'_> {
             ("tanh", [a]) => a.tanh(),
             ("abs", [a]) => a.abs(),
             ("step", [a]) => a.step(),
+            ("erf", [a]) => a.erf(),
+            ("normal_cdf", [a]) => a.normal_cdf(),
+            ("atan", [a]) => a.atan(),
+            ("sinh", [a]) => a.sinh(),
+            ("cosh", [a]) => a.cosh(),
+            ("sign", [a]) => a.sign(),
             ("integral", [a]) => a.integral(),
             ("sum", [a]) => a.sum(),
             ("mean", [a]) => a.mean(),
+            ("max", [a]) => a.largest(),
+            ("min", [a]) => a.smallest(),
             ("max", [a, b]) => a.max(b),
             ("min", [a, b]) => a.min(b),
-            ("at", [a, b]) => a.at(b),
-            ("max" | "min" | "at", _) => {
-                return self.fail(at..self.next, format!("{name} takes two arguments, not {}", args.len()));
-            }
+            ("at", [a, position @ ..]) if !position.is_empty() => a.at_point(position),
+            ("project", [a]) => a.coefficients(),
+            ("field", [a]) => a.field(),
+            ("diff", [a]) => a.derivative(),
+            ("diff", [a, axis]) => match axis.as_number() {
+                Some(axis @ (1.0 | 2.0 | 3.0)) => a.derivative_along(axis as usize),
+                axis => Term::invalid(axis.map_or(Error::Varies, Error::Axis)),
+            },
+            ("apply", [operator, a]) => operator.applied_to(a),
+            ("w", [a]) if let Some(component) = a.as_component() => component.noise(),
+            ("z", [a]) if let Some(component) = a.as_component() => component.z(),
             _ => {
-                return self.fail(
-                    at..self.next,
-                    format!(
-                        "{name} takes one argument, not {}; decimals have a point, as in 0.5",
-                        args.len()
-                    ),
-                );
+                let takes = match name {
+                    "w" | "z" => {
+                        return self.fail(at..self.next, format!("{name} takes the name of a component"));
+                    }
+                    "max" | "min" | "diff" => "one or two arguments",
+                    "at" | "apply" => "two arguments",
+                    "sum" => {
+                        "a sequence, or a formula, an index and its two limits as in sum(xk[j], j, 1, 4): one or four arguments"
+                    }
+                    _ => "one argument",
+                };
+                let message =
+                    format!("{name} takes {takes}, not {}; decimals have a point, as in 0.5", args.len());
+                return self.fail(at..self.next, message);
             }
         })
+    }
+
+    /// The name of the index and the place of its token, if the arguments ahead are an indexed sum's.
+    fn index_of_sum(&self) -> Option<(&'a str, usize)> {
+        let mut depth = 0;
+        for (place, (token, _)) in self.tokens.iter().enumerate().skip(self.next) {
+            match token {
+                Token::Symbol('(' | '[') => depth += 1,
+                Token::Symbol(')' | ']') if depth == 0 => return None,
+                Token::Symbol(')' | ']') => depth -= 1,
+                Token::Symbol(',') if depth == 0 => {
+                    let [(Token::Name(name), _), (Token::Symbol(','), _), ..] = self.tokens[place + 1..]
+                    else {
+                        return None;
+                    };
+                    return Some((name, place + 1));
+                }
+                _ => {}
+            }
+        }
+        None
+    }
+
+    /// Reads the limits, and then the formula once for each value of the index.
+    fn indexed_sum(&mut self, (name, place): (&'a str, usize), at: usize) -> Result<Term> {
+        let formula = std::mem::replace(&mut self.next, place + 2);
+        let (first, last, end) = (self.limit(',')?, self.limit(')')?, self.next);
+        let count = (last - first + 1.0).max(0.0) as usize;
+        self.repeated = self.repeated.saturating_add(count.saturating_mul(place - formula));
+        if self.repeated > MAX_REPEATED {
+            return self.fail(at..end, Error::TooLarge(MAX_SIZE).to_string());
+        }
+        let mut terms = Vec::new();
+        for j in 0..count {
+            self.next = formula;
+            self.indices.push((name, first + j as f64));
+            terms.push(self.closed(',')?);
+            self.indices.pop();
+        }
+        self.next = end;
+        Ok(Term::total(&terms))
+    }
+
+    /// A whole number, and the symbol after it.
+    fn limit(&mut self, symbol: char) -> Result<f64> {
+        let first = self.next;
+        let modes = self.definitions.get("modes");
+        let limit = self
+            .closed(symbol)?
+            .substituted(|variable| modes.filter(|_| variable == Variable::Modes).cloned());
+        match limit.as_number() {
+            Some(limit) if limit.fract() == 0.0 => Ok(limit),
+            _ => self.fail(first..self.next - 1, "the limits of a sum are fixed whole numbers"),
+        }
     }
 }

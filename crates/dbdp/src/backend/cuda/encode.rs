@@ -5,9 +5,9 @@ use hilbert::Operator;
 use hilbert_expr::{Binary, Line, Operation, Place, Program, Unary};
 
 /// The codes are numbered in this order.
-const UNARY: [Unary; 11] = {
+const UNARY: [Unary; 14] = {
     use Unary::*;
-    [Sin, Cos, Exp, Log, Sqrt, Tanh, Abs, Step, Softplus, Sigmoid, Inverse]
+    [Sin, Cos, Exp, Log, Sqrt, Tanh, Abs, Step, Softplus, Sigmoid, Inverse, Erf, NormalCdf, Atan]
 };
 const BINARY: [Binary; 7] = {
     use Binary::*;
@@ -70,7 +70,7 @@ pub fn encode<const I: usize, const O: usize>(
                 (DENSE, 0, map.columns(), resident(map)?)
             }
             Operation::Linear(map) => (DENSE, push(&mut words, map.to_matrix().as_slice()), map.columns(), 0),
-            Operation::Opaque => bail!("{}", crate::engine::evaluate::OPAQUE),
+            Operation::Opaque => bail!("{}", crate::backend::evaluate::OPAQUE),
         };
         let (line, entries) = words[LINE_WORDS * index..][..LINE_WORDS].split_at_mut(LINE_WORDS - 2);
         line.copy_from_slice(&[code, out.start, out.len(), a, b, c].map(|field| field as u32));

@@ -37,8 +37,7 @@ fn parts_in_time(equation: &Equation) -> Result<Function<1>> {
     let scope = problem.spde.scope(problem.horizon, &t, &Expr::zeros(equation.model.dimension()));
     let parts = problem.terms().flat_map(|term| term.parts_in(Variable::Time));
     // Unequal weights keep the modes of a sequence from cancelling.
-    let graphs =
-        parts.map(|part| scope.scalar(&part).or_else(|_| scope.sequence(&part).map(|all| mixed(&all))));
+    let graphs = parts.map(|part| scope.elements(&part).map(|all| mixed(&all)));
     let graphs = graphs.collect::<hilbert_expr::Result<Vec<_>>>();
     let graphs = graphs.map_err(|source| Error::Term { part: "formulas of time", source })?;
     Ok(Function { outputs: [Expr::concat(&[graphs, vec![t.clone()]].concat())], inputs: [t] })

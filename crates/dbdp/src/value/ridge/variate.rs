@@ -35,7 +35,8 @@ fn covered_modes(Passage { context, to, .. }: &Passage, ridge: &Ridge) -> usize 
         room > 0.0
     });
     let reductions = to.reductions.len();
-    let read = ridge.inputs[reductions..].iter().map(|input| 1 + (input - reductions) % spde.basis.modes());
+    let modes = spde.noise_indices();
+    let read = ridge.inputs[reductions..].iter().map(|input| 1 + modes[input - reductions]);
     read.fold(all - negligible.count(), usize::max).min(all).min(MOST_MODES)
 }
 

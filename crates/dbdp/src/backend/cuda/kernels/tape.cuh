@@ -3,7 +3,7 @@
 #include "tile.cuh"
 
 enum Code : Word {
-    SIN, COS, EXP, LOG, SQRT, TANH, ABS, STEP, SOFTPLUS, SIGMOID, INVERSE,
+    SIN, COS, EXP, LOG, SQRT, TANH, ABS, STEP, SOFTPLUS, SIGMOID, INVERSE, ERF, NORMAL_CDF, ATAN,
     ADD, SUB, MUL, DIV, POW, MAX, MIN,
     MUL_ADD, DOT, REPEAT, SPARSE, DENSE,
 };
@@ -60,6 +60,9 @@ __device__ void execute(Line line, const Word *program, Rows scratch) {
         UNARY(SOFTPLUS, softplus(a))
         UNARY(SIGMOID, sigmoid(a))
         UNARY(INVERSE, a == 0 ? a : 1 / a)
+        UNARY(ERF, erff(a))
+        UNARY(NORMAL_CDF, normcdff(a))
+        UNARY(ATAN, atanf(a))
         UNARY(REPEAT, a)
         BINARY(ADD, a + b)
         BINARY(SUB, a - b)

@@ -1,9 +1,9 @@
-//! The covariance whose kernel is a term in `s` and `r`.
+//! The covariance or the integral operator whose kernel is a term in `s` and `r`.
 
 use std::cell::RefCell;
 
 use hilbert::nalgebra::DMatrix;
-use hilbert::{Block, Covariance, LANES, Row, block};
+use hilbert::{Block, Covariance, LANES, Operator, block};
 
 use super::Scope;
 use super::weights::Weights;
@@ -18,32 +18,44 @@ const MAX_CUTS: usize = 1024;
 impl Scope {
     /// The covariance whose kernel is a field in `s` and [`Variable::R`].
     pub fn covariance(self, kernel: &Term) -> Result<Covariance> {
+        let cuts = if self.basis.axes().len() == 1 { self.narrow_features(kernel)? } else { Vec::new() };
+        Ok(Covariance::from_cut_kernel(&self.basis, &cuts, self.sampler(kernel)?)?)
+    }
+
+    /// The Galerkin matrix of f ↦ ∫ kernel(s, r) f(r) dr.
+    pub(super) fn integral_operator(&self, kernel: &Term) -> Result<Operator> {
+        Ok(self.basis.integral_operator(self.sampler(kernel)?)?)
+    }
+
+    /// What gives the matrix of a kernel's values, for two lists of points.
+    fn sampler(&self, kernel: &Term) -> Result<impl Fn(&[f64], &[f64]) -> DMatrix<f64>> {
         let has_inputs = self.bound.iter().any(|(_, value)| value.as_constant().is_none());
         if has_inputs && !kernel.uses_only(&[Variable::S, Variable::R, Variable::K]) {
             return Err(Error::Varies);
         }
-        let r = Expr::input(1);
-        let scope = self.with(Variable::R, &r);
-        let compile = |points: &[f64]| -> Result<Program<1>> {
+        let axes = self.basis.axes().len();
+        let r = Expr::input(axes);
+        let coordinates = Variable::SECOND_POINT.into_iter().take(axes).enumerate();
+        let scope = coordinates.fold(self.on(self.basis), |scope, (a, name)| scope.with(name, r.select([a])));
+        let compile = move |points: &[f64]| -> Result<Program<1>> {
             Ok(Function { inputs: [r.clone()], outputs: [scope.values(kernel, points)?] }.compile())
         };
         // The same first points come many times in a row, so their program is kept.
-        let last = RefCell::new((vec![0.0], compile(&[0.0])?));
-        let sampled = |points: &[f64], seconds: &[f64]| {
+        let last = RefCell::new((vec![0.0; axes], compile(&vec![0.0; axes])?));
+        Ok(move |points: &[f64], seconds: &[f64]| {
             if last.borrow().0 != points {
                 // The term has a meaning at one point, and so at all of them.
                 let Ok(program) = compile(points) else { return DMatrix::zeros(0, 0) };
                 last.replace((points.to_vec(), program));
             }
-            columns(&last.borrow().1, points.len(), seconds)
-        };
-        Ok(Covariance::from_cut_kernel(&scope.basis, &scope.narrow_features(kernel)?, sampled)?)
+            columns(&last.borrow().1, points.len() / axes, seconds)
+        })
     }
 
     /// The ends of the narrow pieces of the variance q(s, s). As q(s, r)² ≤ q(s, s) q(r, r), a
     /// kernel has no peak at a place where its variance has none.
     fn narrow_features(&self, kernel: &Term) -> Result<Vec<f64>> {
-        let ends = Weights::of_whole(self, kernel, false)?.partition.ends;
+        let ends = Weights::of_whole(self, 0, kernel, false)?.partition.ends;
         let narrow = ends.windows(2).filter(|piece| piece[1] - piece[0] < NARROW * self.basis.length());
         let mut cuts: Vec<_> = narrow.flatten().copied().collect();
         cuts.dedup();
@@ -53,9 +65,10 @@ impl Scope {
 
 /// The matrix whose columns, of `rows` numbers, are the outputs of a program at some points.
 fn columns(program: &Program<1>, rows: usize, points: &[f64]) -> DMatrix<f64> {
-    let (mut scratch, mut matrix) = (Block::new(), DMatrix::zeros(rows, points.len()));
-    for (points, columns) in points.chunks(LANES).zip(matrix.as_mut_slice().chunks_mut(LANES * rows)) {
-        let mut row = [Row::<f64>::ZERO];
+    let [axes] = program.input_widths();
+    let (mut scratch, mut matrix) = (Block::new(), DMatrix::zeros(rows, points.len() / axes));
+    for (points, columns) in points.chunks(LANES * axes).zip(matrix.as_mut_slice().chunks_mut(LANES * rows)) {
+        let mut row = block::zeros::<f64>(axes);
         block::pack(points, &mut row);
         block::unpack(program.run([&row], &mut scratch)[0], columns);
     }
