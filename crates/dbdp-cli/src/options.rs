@@ -83,6 +83,9 @@ pub struct Settings {
     /// The networks of `--method paper`
     #[arg(long, value_parser = ["silu", "relu", "clipped"])]
     approximator: Option<String>,
+    /// The networks of `--method default`: `field` shares its weights along the field
+    #[arg(long, value_parser = ["ridge", "field"])]
+    network: Option<String>,
     /// The number of time steps
     #[arg(long, value_name = "N")]
     steps: Option<usize>,

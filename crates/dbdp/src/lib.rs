@@ -52,7 +52,7 @@ pub use estimate::{Estimate, Parts};
 pub use hilbert::{self, Basis, Covariance, Operator};
 pub use hilbert_expr::{self, Term, Variable};
 pub use problem::{Equation, Kolmogorov};
-pub use settings::{Approximator, Dbdp, Device, Method, Sizes};
+pub use settings::{Approximator, Architecture, Dbdp, Device, Method, Sizes};
 pub use solution::{Cost, Evaluation, Outcome, Solution, StateMap, Trajectories};
 pub use solve::{Checkpoint, Event};
 pub use stochastic::{self, Gaussian, Generator, Spde};

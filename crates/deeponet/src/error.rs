@@ -65,6 +65,9 @@ pub enum Error {
         /// The best that can be promised.
         rounding: f64,
     },
+    /// Sensors read nothing, or not linearly.
+    #[error("sensors need at least one point and one field, and each channel must be linear in the state")]
+    Channels,
     /// Two networks to be joined have different activations.
     #[error("one network uses {0:?} and the other {1:?}; give both one activation (clipping needs Relu)")]
     Activations(crate::Activation, crate::Activation),

@@ -48,6 +48,7 @@ mod adam;
 mod calculus;
 mod clipping;
 mod error;
+pub mod field;
 pub mod files;
 mod fit;
 mod fused;
@@ -58,6 +59,8 @@ mod operator;
 mod pool;
 pub mod ridge;
 mod samples;
+mod scratch;
+mod search;
 mod weights;
 
 pub use activation::Activation;

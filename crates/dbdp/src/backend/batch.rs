@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use candle_core::Tensor;
-use deeponet::ridge::Pass;
 use hilbert::{Block, LANES, Row};
 
 /// Blocks of samples that are worked on together, by their numbers.
@@ -56,7 +55,7 @@ impl Batch {
     }
 }
 
-/// What a [`Pass`] reads of one chunk: the batches of [`Samples`](deeponet::ridge::Samples).
+/// What a [`Pass`](deeponet::ridge::Pass) reads of one chunk: the batches of [`Samples`](deeponet::ridge::Samples).
 #[derive(Clone, Debug)]
 pub(crate) struct Labelled<B = Batch> {
     pub inputs: B,
@@ -77,9 +76,9 @@ impl<B> From<[B; 4]> for Labelled<B> {
     }
 }
 
-/// Whether a pass reads this one of its blocks. A sketch's are spread evenly, so that ranks share them.
-pub(super) fn reads(pass: &Pass, block: usize, blocks: usize) -> bool {
-    pass.sketch.as_ref().is_none_or(|sketch| block * sketch.blocks % blocks < sketch.blocks)
+/// Whether a pass that reads `some` of the blocks reads this one. They are spread evenly, so that ranks share them.
+pub(super) fn reads(some: Option<usize>, block: usize, blocks: usize) -> bool {
+    some.is_none_or(|some| block * some % blocks < some)
 }
 
 /// The mean and the variance of each coordinate.

@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::convert::Infallible;
 use std::ops::Range;
 
-use deeponet::Fused;
 use deeponet::ridge::{Pass, Samples, Sketch};
+use deeponet::{Fused, field};
 use hilbert::kernel::{flat, flat_mut};
 use hilbert::{Block, LANES, Real, Row, vectorised};
 use hilbert_expr::Program;
@@ -109,12 +109,22 @@ pub fn pass(team: Team, pass: &Pass, blocks: usize, samples: &[Labelled]) -> Vec
     };
     let first = team.share(blocks, coarsest).start;
     let leaf = |range: Range<usize>| {
-        pass.on(range.filter(|own| reads(pass, first + own, blocks)).map(|own| {
+        pass.on(range.filter(|own| reads(pass.blocks(), first + own, blocks)).map(|own| {
             let [inputs, value, gradient, tangents] = samples[own].batches().map(Batch::block);
             Samples { inputs, value: &value[0], gradient, tangents }
         }))
     };
     sum(team, samples.len(), pass.sketch.as_ref().map_or(GRAIN, of_sketch), leaf).0
+}
+
+pub fn field_pass(team: Team, pass: &field::Pass, blocks: usize, samples: &[field::Samples]) -> Vec<f64> {
+    let coarsest = coarsest_grain(blocks);
+    let first = team.share(blocks, coarsest).start;
+    let leaf = |range: Range<usize>| {
+        pass.on(range.filter(|own| reads(pass.blocks(), first + own, blocks)).map(|own| samples[own]))
+    };
+    // A sketch's sums are long, so each leaf should have one of its blocks.
+    sum(team, samples.len(), pass.blocks().map_or(1, |read| (blocks / read).min(coarsest)), leaf).0
 }
 
 /// A loss of (x, normals, the network's output) and its gradient in θ, over blocks of (input, x).

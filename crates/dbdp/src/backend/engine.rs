@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use deeponet::Fused;
 use deeponet::ridge::Pass;
-use hilbert::{Block, Row, add_lists};
+use deeponet::{Fused, field};
+use hilbert::{Block, add_lists};
 use hilbert_expr::Program;
 use rayon::prelude::*;
 use stochastic::Stream;
@@ -61,16 +61,6 @@ impl Engine {
 
     pub fn precision(&self) -> Precision {
         self.precision
-    }
-
-    /// A batch of single precision, in this engine's own.
-    pub fn widened(&self, batch: &Batch) -> Batch {
-        match self.precision {
-            Precision::Single => batch.clone(),
-            Precision::Double => {
-                Batch::Double(batch.block().iter().map(|row| Row(row.map(f64::from))).collect())
-            }
-        }
     }
 
     /// The counted work of building a program.
@@ -189,11 +179,26 @@ impl Engine {
         }
     }
 
+    /// Samples in single precision as blocks on the host, which [`field_pass`](Self::field_pass) reads.
+    pub fn on_host(&self, batch: Batch) -> Vec<Block> {
+        match (&self.tensors, batch) {
+            (_, Batch::Block(block)) => vec![block],
+            (Some(tensors), batch) => (0..batch.blocks()).map(|block| tensors.block(&batch, block)).collect(),
+            (None, batch) => vec![batch.single().block().to_vec()],
+        }
+    }
+
+    /// One pass of a field network's fit over this rank's [`training_chunks`](Self::training_chunks) of
+    /// this many blocks.
+    pub fn field_pass(&self, pass: &field::Pass, blocks: usize, samples: &[field::Samples]) -> Vec<f64> {
+        blocks::field_pass(self.team, pass, blocks, samples)
+    }
+
     /// The first block of samples in single precision, on the host of every rank. `first` is this
     /// rank's first batch.
     pub fn first_block(&self, first: Option<&Batch>) -> Block {
         match self.tensors.as_ref().zip(first) {
-            Some((tensors, first)) => tensors.first_block(first),
+            Some((tensors, first)) => tensors.block(first, 0),
             None => {
                 let own = first.filter(|_| self.team.is_lead()).cloned();
                 blocks::gather(self.team, Vec::from_iter(own))[0].block().to_vec()

@@ -90,6 +90,14 @@ pub fn evaluate<const I: usize, const O: usize>(
             Operation::Dot => args[0].broadcast_mul(&args[1])?.sum_keepdim(0),
             Operation::Linear(operator) => matrices.apply(operator, &args[0]),
             Operation::Repeat => spread(0)?.contiguous(),
+            Operation::Each(each) => {
+                // The points become further samples.
+                let columns = each.points() * samples;
+                let by_point =
+                    |arg: &Tensor| arg.broadcast_as((arg.dim(0)?, samples))?.reshape(((), columns));
+                let input = Tensor::cat(&args.iter().map(by_point).collect::<Result<Vec<_>>>()?, 0)?;
+                evaluate(each.program(), [&input], columns, matrices)?[0].reshape(((), samples))
+            }
             Operation::Opaque => bail!("{OPAQUE}"),
         };
         scratch.insert(out.start, value?);

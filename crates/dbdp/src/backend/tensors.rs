@@ -144,7 +144,7 @@ impl Tensors {
         let chosen = |part: usize| {
             let pieces = samples.iter().zip((0..).step_by(CHUNK)).filter_map(|(chunk, first)| {
                 let read = (0..chunk.batches()[part].blocks() as u32)
-                    .filter(|&own| reads(pass, first + own as usize, blocks));
+                    .filter(|&own| reads(pass.blocks(), first + own as usize, blocks));
                 let (read, tensor) = (Vec::from_iter(read), chunk.batches()[part].tensor());
                 (!read.is_empty()).then(|| {
                     let by_block = tensor.reshape((tensor.dim(0)?, (), LANES))?;
@@ -164,8 +164,9 @@ impl Tensors {
         sums.unwrap_or_else(|| vec![f64::NAN; pass.on(std::iter::empty()).len()])
     }
 
-    pub fn first_block(&self, batch: &Batch) -> Block {
-        let rows = self.read(|| Ok(batch.tensor().narrow(1, 0, LANES)?.contiguous()?.to_vec2::<f32>()?));
+    pub fn block(&self, batch: &Batch, index: usize) -> Block {
+        let rows = self
+            .read(|| Ok(batch.tensor().narrow(1, index * LANES, LANES)?.contiguous()?.to_vec2::<f32>()?));
         match rows {
             Some(rows) => rows.iter().map(|row| Row::from_fn(|i| row[i])).collect(),
             None => vec![Row::splat(f32::NAN); batch.rows()],

@@ -4,6 +4,6 @@ mod options;
 mod sizes;
 
 pub(crate) use options::DEFAULT_TOLERANCE;
-pub use options::{Approximator, Dbdp, Device, Method};
+pub use options::{Approximator, Architecture, Dbdp, Device, Method};
 pub use sizes::Sizes;
 pub(crate) use sizes::{Precision, Rules};

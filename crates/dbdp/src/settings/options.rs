@@ -30,6 +30,17 @@ pub enum Approximator {
     Clipped,
 }
 
+/// The networks that [`Method::Default`] trains.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Architecture {
+    /// A shallow network of the equation's own reductions and the state's coordinates.
+    #[default]
+    Ridge,
+    /// A network whose weights are shared along the field, or among the coordinates.
+    Field,
+}
+
 /// Where the work is done.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -59,6 +70,9 @@ pub struct Dbdp {
     pub method: Method,
     /// The networks of [`Method::Paper`].
     pub approximator: Approximator,
+    /// The networks of [`Method::Default`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub network: Option<Architecture>,
     /// The number of time steps.
     pub steps: Option<usize>,
     /// The training states for each time step; in [`Method::Paper`], for each step of Adam.
@@ -86,6 +100,7 @@ impl Default for Dbdp {
             seed: 0,
             method: Method::default(),
             approximator: Approximator::default(),
+            network: None,
             steps: None,
             samples: None,
             width: None,
@@ -114,6 +129,7 @@ impl Dbdp {
     }
 
     setters!(tolerance: f64, seed: u64, method: Method, approximator: Approximator, steps: usize, samples: usize, width: usize);
+    setters!(network: Architecture);
     setters!(iterations: usize, inputs: usize, value_tolerance: f64, budget: f64, max_time: f64, device: Device);
 
     /// The relative accuracy that is aimed for, in the value or else in u.

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Architecture;
+
 /// The numbers that samples are held in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -51,6 +53,9 @@ impl Rules {
 /// The sizes of one round of training and estimating.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sizes {
+    /// The kind of network.
+    #[serde(default)]
+    pub network: Architecture,
     /// The time steps.
     pub steps: usize,
     /// The training states at each node, or in each batch of Adam.

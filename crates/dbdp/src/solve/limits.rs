@@ -3,7 +3,7 @@
 use crate::backend::Team;
 use crate::error::{Error, Result};
 use crate::problem::Resolution;
-use crate::settings::{DEFAULT_TOLERANCE, Dbdp, Precision, Rules, Sizes};
+use crate::settings::{Architecture, DEFAULT_TOLERANCE, Dbdp, Precision, Rules, Sizes};
 
 /// The counted work in one unit of the budget: up to a second on two cores.
 pub(super) const UNIT: f64 = 5e10;
@@ -19,6 +19,7 @@ const MEMORY_LIMIT: f64 = 16.0;
 
 /// The first round at the default tolerance. It is enough where u is a smooth function of a few numbers.
 const FIRST: Sizes = Sizes {
+    network: Architecture::Ridge,
     steps: 0,
     samples: 2048,
     width: 12,
@@ -98,6 +99,7 @@ impl Limits {
         let memory = MEMORY * (DEFAULT_TOLERANCE / settings.accuracy()).max(1.0).powf(0.25);
         let most = ((memory / self.bytes_for_a_sample(&sizes)) as usize).max(FIRST.probes);
         Sizes {
+            network: settings.network.unwrap_or(sizes.network),
             steps: settings.steps.unwrap_or(sizes.steps.min(LARGEST.steps)).max(self.fewest_steps),
             samples: settings.samples.unwrap_or(sizes.samples.min(most).next_multiple_of(256)),
             width: settings.width.unwrap_or(sizes.width.min(LARGEST.width)),

@@ -105,8 +105,10 @@ impl Setup {
         if let Some(share) = coverage.first_step() {
             calendar.shorten_start(share * context.horizon(), context.horizon());
         }
-        let (sizes, features) =
-            (first(&limits, &calendar, resolution), Features::choose(equation, resolution.rules.fineness)?);
+        let (sizes, features) = (
+            first(&limits, &calendar, resolution),
+            Features::choose(equation, &survey, resolution.rules.fineness)?,
+        );
         let frames = features.frames(equation)?;
         Ok((Self { context, survey, calendar, coverage, features, frames, engine, limits }, sizes))
     }

@@ -46,8 +46,9 @@ impl Networks {
     /// Whether they are whole and of this problem, as those of a damaged file may not be.
     pub fn suit(&self, context: &Context, frames: &Frames) -> bool {
         let (n, reductions) = (context.dimension(), frames.reductions());
+        let Ok(frame) = frames.at(context.horizon()) else { return false };
         let suits = |Node { net, law, fence, .. }: &Node| {
-            net.suits(context, reductions)
+            net.suits(context, &frame)
                 && fence.suits(reductions + n)
                 && [law.centre.len(), law.scale.len()] == [n; 2]
         };

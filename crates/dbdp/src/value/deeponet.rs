@@ -178,7 +178,7 @@ impl Network for PaperNet {
         Ok(self.decode(&model.graph(&self.encode(x))?))
     }
 
-    fn suits(&self, context: &Context, _: usize) -> bool {
+    fn suits(&self, context: &Context, _: &Frame) -> bool {
         self.sizes.first() == Some(&self.inputs.len())
             && self.centre.len() == self.inputs.len()
             && self.inputs.iter().all(|&input| input < context.dimension())

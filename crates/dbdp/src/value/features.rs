@@ -3,13 +3,17 @@
 //! The reductions are the integrals, sums and point values through which φ, ψ and the obstacle
 //! read the state. Those of φ are taken of S(T − t)x, where the state is heading.
 
+use std::sync::{Arc, OnceLock};
+
+use deeponet::field::Sensors;
 use hilbert::Operator;
 use hilbert_expr::{Expr, Function, Term, Variable};
 use serde::{Deserialize, Serialize};
 use stochastic::{Generator, Semigroup};
 
+use super::sensing::{Instruments, Sensing};
 use crate::error::{Error, Result};
-use crate::problem::Equation;
+use crate::problem::{Equation, Survey};
 
 /// Each reduction adds a row of gradients to every sample.
 const MOST_REDUCTIONS: usize = 6;
@@ -22,6 +26,9 @@ pub(crate) struct Features {
     follow_flow: bool,
     /// That of the rules of quadrature in the reductions.
     fineness: usize,
+    /// What field networks read. A solution without them may lack it.
+    #[serde(default)]
+    sensing: Sensing,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -41,6 +48,7 @@ pub(crate) struct Frames {
     backwards: Option<Semigroup>,
     /// Each reduction, and whether it is carried.
     reductions: Vec<(Function<1>, bool)>,
+    instruments: Arc<Lazy>,
 }
 
 /// The features at one time.
@@ -51,6 +59,16 @@ pub(crate) struct Frame {
     /// From coordinates to the state.
     pub from: Operator,
     pub reductions: Vec<Function<1>>,
+    t: f64,
+    instruments: Arc<Lazy>,
+}
+
+/// The sensors, which are built when a field network first reads them.
+#[derive(Debug)]
+struct Lazy {
+    sensing: Sensing,
+    equation: Equation,
+    built: OnceLock<Result<Instruments>>,
 }
 
 fn lowered(equation: &Equation, term: &Term, fineness: usize) -> Result<Function<1>> {
@@ -61,7 +79,7 @@ fn lowered(equation: &Equation, term: &Term, fineness: usize) -> Result<Function
 }
 
 impl Features {
-    pub fn choose(equation: &Equation, fineness: usize) -> Result<Self> {
+    pub fn choose(equation: &Equation, survey: &Survey, fineness: usize) -> Result<Self> {
         let Equation { problem, model, .. } = equation;
         let of = |term: &Term, is_carried| {
             term.reductions().into_iter().map(move |term| Reduction { term, is_carried })
@@ -84,7 +102,7 @@ impl Features {
             }
         }
         let follow_flow = matches!(problem.spde.generator, Generator::Wave { .. } | Generator::Shift { .. });
-        Ok(Self { reductions, follow_flow, fineness })
+        Ok(Self { reductions, follow_flow, fineness, sensing: Sensing::choose(equation, survey)? })
     }
 
     pub fn fineness(&self) -> usize {
@@ -101,6 +119,11 @@ impl Features {
             semigroup: model.semigroup.clone(),
             backwards: backwards.transpose()?,
             reductions: self.reductions.iter().map(graph).collect::<Result<_>>()?,
+            instruments: Arc::new(Lazy {
+                sensing: self.sensing.clone(),
+                equation: equation.clone(),
+                built: OnceLock::new(),
+            }),
         })
     }
 }
@@ -121,14 +144,21 @@ impl Frames {
             })
         };
         let reductions = self.reductions.iter().map(at_time).collect();
-        Ok(match &self.backwards {
-            Some(backwards) => Frame { to: heading, from: backwards.at(left)?, reductions },
-            None => Frame { to: Operator::identity(n), from: Operator::identity(n), reductions },
-        })
+        let (to, from) = match &self.backwards {
+            Some(backwards) => (heading, backwards.at(left)?),
+            None => (Operator::identity(n), Operator::identity(n)),
+        };
+        Ok(Frame { to, from, reductions, t, instruments: self.instruments.clone() })
     }
 }
 
 impl Frame {
+    /// What a field network reads of the coordinates.
+    pub fn sensors(&self) -> Result<Sensors> {
+        let Lazy { sensing, equation, built } = &*self.instruments;
+        built.get_or_init(|| sensing.instruments(equation)).as_ref().map_err(Error::clone)?.at(self.t)
+    }
+
     /// Each reduction of a state.
     pub fn reductions_of(&self, x: &Expr) -> Vec<Expr> {
         self.reductions.iter().map(|reduction| reduction.call([x])[0].clone()).collect()

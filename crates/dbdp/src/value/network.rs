@@ -25,8 +25,8 @@ pub(crate) trait Network: Sized {
     /// Its outputs at a state, when it is read at time `t` in this frame.
     fn outputs(&self, context: &Context, t: f64, frame: &Frame, x: &Expr) -> Result<Outputs>;
 
-    /// Whether its sizes suit the problem, with this many reductions. Those of a damaged file may not.
-    fn suits(&self, context: &Context, reductions: usize) -> bool;
+    /// Whether its sizes suit the problem, and its features. Those of a damaged file may not.
+    fn suits(&self, context: &Context, frame: &Frame) -> bool;
 
     /// A weighted sum of such networks, if that is one network again.
     fn merged(_terms: &[(f64, &Self)]) -> Option<Self> {

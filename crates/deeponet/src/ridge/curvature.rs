@@ -7,8 +7,8 @@
 use hilbert::dense::add_gram;
 use hilbert::{Row, vectorised};
 
-use super::kernel::{inner_product, with_scratch};
 use super::{Pass, Samples, Sketch};
+use crate::scratch::{inner_product, with_scratch};
 
 impl Pass {
     pub(super) fn curvature<'a>(

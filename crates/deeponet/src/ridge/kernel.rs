@@ -1,36 +1,10 @@
 //! The fused kernel: the loss of a [`Ridge`](super::Ridge) and its gradient, block by block.
 
-use std::cell::RefCell;
-
 use hilbert::kernel::View;
-use hilbert::{Block, LANES, Real, Row, vectorised};
+use hilbert::{Real, Row, vectorised};
 
 use super::{Pass, Samples};
-
-thread_local! {
-    static SCRATCH: RefCell<Block> = const { RefCell::new(Vec::new()) };
-}
-
-/// Runs `work` on blocks of these sizes, which hold whatever was last left in them.
-pub(super) fn with_scratch<const N: usize, R>(
-    sizes: [usize; N],
-    work: impl FnOnce([&mut [Row]; N]) -> R,
-) -> R {
-    SCRATCH.with_borrow_mut(|scratch| {
-        scratch.resize(scratch.len().max(sizes.iter().sum()), Row::ZERO);
-        let mut rest = &mut scratch[..];
-        work(sizes.map(|size| rest.split_off_mut(..size).expect("the scratch holds every block")))
-    })
-}
-
-/// Runs the statements for each lane `i`.
-macro_rules! lanes {
-    ($i:ident => $($body:tt)*) => {
-        for $i in 0..LANES {
-            $($body)*
-        }
-    };
-}
+use crate::scratch::{inner_product, lanes, with_scratch};
 
 impl Pass {
     pub(super) fn inner(&self) -> View<'_, f32> {
@@ -143,14 +117,4 @@ impl Pass {
             );
         }
     }
-}
-
-/// The inner product of two vectors, in each lane.
-#[inline(always)]
-pub(super) fn inner_product(left: &[Row], right: &[Row]) -> Row {
-    let mut sum = Row::<f32>::ZERO;
-    for (a, b) in left.iter().zip(right) {
-        lanes!(i => sum[i] = a[i].mul_add(b[i], sum[i]););
-    }
-    sum
 }

@@ -115,7 +115,7 @@ impl Ridge {
         [&[self.constant][..], &self.linear, &self.square, &self.outer, &self.inner].concat()
     }
 
-    pub(super) fn set_parameters(&mut self, theta: &[f64]) {
+    pub(crate) fn set_parameters(&mut self, theta: &[f64]) {
         let lists = [&mut self.linear, &mut self.square, &mut self.outer, &mut self.inner];
         std::iter::once(&mut self.constant)
             .chain(lists.into_iter().flatten())

@@ -80,6 +80,11 @@ impl Pass {
         1 + 2 * self.inputs + self.width
     }
 
+    /// How many of the blocks it reads, if not all.
+    pub fn blocks(&self) -> Option<usize> {
+        self.sketch.as_ref().map(|sketch| sketch.blocks)
+    }
+
     /// The sizes of the three sums of a pass for the curvature: the rows of two Gram matrices, and
     /// the length of a list.
     ///

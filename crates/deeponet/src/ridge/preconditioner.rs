@@ -4,17 +4,7 @@ use hilbert::dense::Cholesky;
 use hilbert::nalgebra::{DMatrix, DVector};
 
 use super::{Pass, Sketch};
-
-/// The squared norm of its weights above which a unit is sharp. Its damping then falls as they grow,
-/// so that they are free to move in proportion to their size.
-const SHARP: f64 = 10.0;
-
-/// The sums were made in `f32`, so a direction that is flatter than this share of the diagonal is not
-/// known. The second is tried if rounding has still left the matrix indefinite.
-const ROUNDINGS: [f64; 2] = [1e-6, 1e-4];
-
-/// What rounding takes a diagonal entry to be at least, since that of a dead unit is 0.
-const LEAST_DIAGONAL: f64 = 1e-3;
+use crate::search::{damped, share_of_damping};
 
 /// The share of a whole step that the inputs which do not lead take. A derived input can do some of
 /// what they do, and whole steps in both would overshoot.
@@ -54,9 +44,8 @@ impl Curvature {
             }
             matrix
         });
-        let of_units: Vec<_> = (pass.theta[pass.outputs()..].chunks(d + 1))
-            .map(|unit| (SHARP / unit[..d].iter().map(|&w| f64::from(w * w)).sum::<f64>()).min(1.0))
-            .collect();
+        let of_units: Vec<_> =
+            (pass.theta[pass.outputs()..].chunks(d + 1)).map(|unit| share_of_damping(&unit[..d])).collect();
         let places = pass.leading_parameters(sketch);
         let share =
             |place: &usize| place.checked_sub(pass.outputs()).map_or(1.0, |at| of_units[at / (d + 1)]);
@@ -74,15 +63,7 @@ impl Curvature {
 
     /// With `damping` added to its diagonal.
     pub fn damped(&self, damping: f64) -> Option<Preconditioner<'_>> {
-        let factor = |matrix: &DMatrix<f64>, shares: &[f64]| {
-            ROUNDINGS.iter().find_map(|rounding| {
-                let mut damped = matrix.clone();
-                (0..matrix.nrows()).for_each(|i| {
-                    damped[(i, i)] += rounding * (matrix[(i, i)] + LEAST_DIAGONAL) + shares[i] * damping
-                });
-                Cholesky::new(damped)
-            })
-        };
+        let factor = |matrix, shares| damped(matrix, shares, damping);
         Some(Preconditioner {
             curvature: self,
             leading: factor(&self.gram, &self.gram_shares)?,

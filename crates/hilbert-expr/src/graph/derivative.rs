@@ -94,6 +94,7 @@ impl Expr {
                 };
                 (at(a + &step * above) - at(a - &step * above)) * (2.0 * &step).unary(Unary::Inverse)
             }
+            Op::Each(each) => each.partial(&self.0.args, index, above),
             Op::Repeat | Op::Surrogate | Op::Input | Op::Constant(_) => above.clone(),
         }
     }

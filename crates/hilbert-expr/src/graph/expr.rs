@@ -6,6 +6,7 @@ use std::sync::Arc;
 use hilbert::{Operator, Row};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
+use super::Each;
 use crate::pointwise::arithmetic;
 use crate::{Binary, Unary};
 
@@ -36,6 +37,7 @@ pub(crate) enum Op {
     Surrogate,
     Custom(Arc<dyn BlockMap>),
     PullBack(Arc<dyn BlockMap>),
+    Each(Arc<Each>),
 }
 
 pub(crate) struct Node {
@@ -113,8 +115,9 @@ impl Expr {
 
     /// Whether each coordinate depends only on the same coordinate of `input`.
     pub fn is_pointwise_in(&self, input: &Self) -> bool {
-        let mixes =
-            |node: &Self| matches!(node.0.op, Op::Linear(_) | Op::Sum | Op::Custom(_) | Op::PullBack(_));
+        let mixes = |node: &Self| {
+            matches!(node.0.op, Op::Linear(_) | Op::Sum | Op::Custom(_) | Op::PullBack(_) | Op::Each(_))
+        };
         !ordered(std::slice::from_ref(self)).iter().any(|node| mixes(node) && node.depends_on(input))
     }
 

@@ -6,6 +6,7 @@
 mod check;
 mod degree;
 mod derivative;
+mod each;
 mod expr;
 mod function;
 mod parts;
@@ -13,6 +14,7 @@ mod program;
 mod run;
 mod tape;
 
+pub use each::Each;
 pub use expr::{BlockMap, Expr};
 pub use function::Function;
 pub use parts::Threshold;

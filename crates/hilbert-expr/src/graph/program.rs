@@ -157,6 +157,7 @@ impl Instruction {
             Code::Plain(Op::Unary(Unary::Abs | Unary::Step)) => 4 * rows,
             Code::Plain(Op::Unary(_)) => 16 * rows,
             Code::Plain(Op::Binary(Binary::Pow) | Op::Custom(_) | Op::PullBack(_)) => 1000 * rows,
+            Code::Plain(Op::Each(each)) => each.points() * each.program().cost() + 4 * rows,
             _ => 4 * rows,
         }
     }
@@ -191,6 +192,7 @@ fn distinct_values<const I: usize, const O: usize>(function: &Function<I, O>) ->
             Op::Unary(f) => Key::Unary(*f),
             Op::Binary(f) => Key::Binary(*f),
             Op::Linear(operator) => Key::Address(operator.identity_key()),
+            Op::Each(each) => Key::Address(Arc::as_ptr(each) as usize),
             Op::Sum => Key::Sum,
             Op::Repeat => Key::Repeat(node.width()),
             Op::Custom(_) | Op::PullBack(_) => Key::Address(node.id()),

@@ -15,10 +15,19 @@ impl<const I: usize, const O: usize> Program<I, O> {
     /// # Panics
     /// If an input does not have the width that it was declared with.
     pub fn run<'a, T: Real>(&self, inputs: [&[Row<T>]; I], scratch: &'a mut Block<T>) -> [&'a [Row<T>]; O] {
-        assert_eq!(inputs.map(<[_]>::len), self.widths);
         if scratch.len() < self.rows {
             scratch.resize(self.rows, Row::ZERO);
         }
+        self.run_in(inputs, scratch)
+    }
+
+    /// The same, in a `scratch` that has at least [`scratch_rows`](Self::scratch_rows).
+    pub fn run_in<'a, T: Real>(
+        &self,
+        inputs: [&[Row<T>]; I],
+        scratch: &'a mut [Row<T>],
+    ) -> [&'a [Row<T>]; O] {
+        assert_eq!(inputs.map(<[_]>::len), self.widths);
         run(&self.tape, &inputs, scratch);
         self.outputs.clone().map(|rows| &scratch[rows])
     }
@@ -36,7 +45,7 @@ static COMPILED: (Run<f32>, Run<f64>) = (run, run);
 type Run<T> = fn(&[Instruction], &[&[Row<T>]], &mut [Row<T>]);
 
 #[inline(never)]
-fn run<T: Real>(tape: &[Instruction], inputs: &[&[Row<T>]], scratch: &mut [Row<T>]) {
+fn run<'a, T: Real>(tape: &'a [Instruction], inputs: &[&[Row<T>]], scratch: &mut [Row<T>]) {
     for Instruction { code, args, out } in tape {
         if let Code::Plain(Op::Linear(operator)) = code {
             let (x, out) = match &args[0] {
@@ -52,20 +61,23 @@ fn run<T: Real>(tape: &[Instruction], inputs: &[&[Row<T>]], scratch: &mut [Row<T
             continue;
         }
         let cells = Cell::from_mut(&mut *scratch).as_slice_of_cells();
-        let mut operands = [Operand::Constant(&[1.0]); 3];
-        for (operand, arg) in operands.iter_mut().zip(args) {
-            *operand = match arg {
-                Place::Input(input) => Operand::Rows(Source::fixed(inputs[*input])),
-                Place::Constant(values) => Operand::Constant(values),
-                Place::Rows(rows) => Operand::Rows(Source::changing(&cells[rows.clone()])),
-            };
+        let operand = |arg: &'a Place| match arg {
+            Place::Input(input) => Operand::Rows(Source::fixed(inputs[*input])),
+            Place::Constant(values) => Operand::Constant(values),
+            Place::Rows(rows) => Operand::Rows(Source::changing(&cells[rows.clone()])),
+        };
+        if let Code::Plain(Op::Each(each)) = code {
+            each.run(&args.iter().map(operand).collect::<Vec<_>>(), &cells[out.clone()]);
+            continue;
         }
+        let mut operands = [Operand::Constant(&[1.0]); 3];
+        operands.iter_mut().zip(args).for_each(|(slot, arg)| *slot = operand(arg));
         execute(code, operands, &cells[out.clone()]);
     }
 }
 
 #[derive(Clone, Copy)]
-enum Operand<'a, T> {
+pub(super) enum Operand<'a, T> {
     Rows(Source<'a, T>),
     Constant(&'a [f64]),
 }
@@ -125,6 +137,16 @@ macro_rules! for_lanes {
             }));
         })
     };
+}
+
+impl<T: Real> Operand<'_, T> {
+    /// Copies every `stride`-th row from `first` on.
+    pub fn gather(self, first: usize, stride: usize, rows: &mut [Row<T>]) {
+        let from = self;
+        each_kind!(from => for (i, row) in rows.iter_mut().enumerate() {
+            *row = from(first + i * stride);
+        })
+    }
 }
 
 #[inline(always)]

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use hilbert::Operator;
 
+use super::Each;
 use super::expr::Op;
 use super::program::{Code, Place, Program};
 use crate::{Binary, Unary};
@@ -23,6 +24,8 @@ pub enum Operation<'a> {
     Linear(&'a Operator),
     /// a itself.
     Repeat,
+    /// A program at each of some points, on any number of arguments.
+    Each(&'a Each),
     /// A [`BlockMap`](super::BlockMap) or its pull-back, which only [`Program::run`] can evaluate.
     Opaque,
 }
@@ -49,6 +52,7 @@ impl<const I: usize, const O: usize> Program<I, O> {
                 Code::Dot | Code::Plain(Op::Sum) => Operation::Dot,
                 Code::Plain(Op::Linear(operator)) => Operation::Linear(operator),
                 Code::Plain(Op::Repeat) => Operation::Repeat,
+                Code::Plain(Op::Each(each)) => Operation::Each(each),
                 Code::Plain(_) => Operation::Opaque,
             };
             Line { operation, args: &instruction.args, out: instruction.out.clone() }

@@ -88,7 +88,9 @@ impl Circuit {
                 map.entries().into_iter().for_each(|(i, j, factor)| sums[i].push((args[0][j], factor)));
                 sums.into_iter().map(Gate::Combination).collect()
             }
-            Operation::Linear(_) | Operation::Opaque => vec![Gate::Constant(f64::NAN); rows],
+            Operation::Linear(_) | Operation::Each(_) | Operation::Opaque => {
+                vec![Gate::Constant(f64::NAN); rows]
+            }
         };
         gates.into_iter().map(|gate| self.push(gate)).collect()
     }

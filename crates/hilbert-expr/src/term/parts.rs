@@ -14,4 +14,11 @@ impl Term {
         let others = self.parts().into_iter().filter(|part| !is_own(part));
         others.flat_map(|part| &part.0.args).filter(|arg| is_own(arg)).cloned().collect()
     }
+
+    /// Its largest fields and sequences that depend on nothing but their place and time.
+    pub fn given_parts(&self) -> Vec<Self> {
+        let is_given = |part: &Self| part.0.kind != Kind::Scalar && part.is_given();
+        let others = self.parts().into_iter().filter(|part| !is_given(part));
+        others.flat_map(|part| &part.0.args).chain([self]).filter(|arg| is_given(arg)).cloned().collect()
+    }
 }

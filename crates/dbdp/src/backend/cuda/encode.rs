@@ -70,7 +70,8 @@ pub fn encode<const I: usize, const O: usize>(
                 (DENSE, 0, map.columns(), resident(map)?)
             }
             Operation::Linear(map) => (DENSE, push(&mut words, map.to_matrix().as_slice()), map.columns(), 0),
-            Operation::Opaque => bail!("{}", crate::engine::evaluate::OPAQUE),
+            Operation::Opaque => bail!("{}", crate::backend::evaluate::OPAQUE),
+            Operation::Each(_) => bail!("no kernel runs a program at each point"),
         };
         let (line, entries) = words[LINE_WORDS * index..][..LINE_WORDS].split_at_mut(LINE_WORDS - 2);
         line.copy_from_slice(&[code, out.start, out.len(), a, b, c].map(|field| field as u32));

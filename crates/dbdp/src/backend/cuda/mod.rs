@@ -100,7 +100,11 @@ impl Queue {
         samples: usize,
         matrices: &Matrices,
     ) -> Result<Option<Vec<Tensor>>> {
-        let is_large = |operation| matches!(operation, Operation::Linear(map) if !map.is_sparse() && map.rows() * map.columns() > LARGEST_MATRIX);
+        let is_large = |operation| match operation {
+            Operation::Linear(map) => !map.is_sparse() && map.rows() * map.columns() > LARGEST_MATRIX,
+            Operation::Each(_) => true,
+            _ => false,
+        };
         if program.tape().any(|line| is_large(line.operation)) {
             return self.flush().map(|()| None);
         }

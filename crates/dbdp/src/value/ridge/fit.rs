@@ -1,80 +1,38 @@
-//! Labels every state once, and then fits values and gradients together.
+//! Fits a ridge network to values and gradients together.
 
 use deeponet::ridge::{Fitting, Ridge};
 use hilbert::LANES;
-use hilbert_expr::{Expr, Function, Program};
 use rayon::prelude::*;
 
-use super::scaling::{Columns, Scaling};
 use super::units::add_units;
-use crate::backend::{Batch, Engine, Labelled, Moments, Purpose};
-use crate::value::network::{Fitted, Labels, Training};
+use crate::backend::{Batch, Labelled, Purpose};
+use crate::value::labelled::Table;
+use crate::value::network::{Fitted, Training};
+use crate::value::scaling::{Columns, Scaling};
 
-/// A fit stops at a miss of this share of what the inputs may leave out, since the misses of all nodes add up.
-const GOAL: f64 = 0.15;
-
-/// The least share of the states over which a mean miss is taken out.
-const LEAST_USED: f64 = 0.01;
-
-/// (x, normals) ↦ the columns of one sample.
-fn labeller(label: &Function<2>, Training { context, frame, t, .. }: &Training) -> Program<2, 6> {
-    let Function { inputs: [x, normals], outputs: [value] } = label;
-    let reductions = frame.reductions_of(x);
-    let tangents: Vec<_> =
-        reductions.iter().map(|reduction| frame.gradient(&reduction.gradient(x))).collect();
-    let joined = |parts: &[Expr]| if parts.is_empty() { 0.0.into() } else { Expr::concat(parts) };
-    let brownian = normals.select(0..context.noise_modes());
-    let [noise] = context.equation.model.diffusion.call([&context.inside(*t), x, &brownian]);
-    let columns = Columns {
-        value: value.clone(),
-        reductions: joined(&reductions),
-        coordinates: x.apply(&frame.to),
-        gradient: frame.gradient(&value.gradient(x)),
-        tangents: joined(&tangents),
-        noise: noise.apply(&frame.to),
-    };
-    Function { inputs: label.inputs.clone(), outputs: columns.into() }.compile()
-}
-
-/// The fitted network, or nothing if a label is not finite.
-pub(super) fn regress(labels: &Labels, training: &Training, warm: Option<&Ridge>) -> Option<Fitted<Ridge>> {
-    let Training { engine, sizes, node, blocks, .. } = *training;
-    let labeller = labeller(&labels.label, training);
-    let label = |(x, chunk)| {
-        engine.run(&labeller, [x, &engine.normals(Purpose::Labels, node, chunk, labeller.input_widths()[1])])
-    };
-    let columns: Vec<_> = training.states.par_iter().zip(&training.chunks).map(label).collect();
-    let moments = engine.moments(&columns, |batches| batches.each_ref());
-    if !moments.iter().all(Moments::is_finite) {
-        return None;
-    }
-    let moments = Columns::from(moments);
-    let scaling = Scaling::new(&moments, training, labels.later);
-    let scaler = scaling.function(labeller.output_rows().map(|rows| rows.len())).compile();
+pub(super) fn regress(table: &Table, training: &Training, warm: Option<&Ridge>) -> Option<Fitted<Ridge>> {
+    let (Training { engine, blocks, .. }, scaling) = (training, &table.scaling);
+    let scaler = scaling.function(table.widths).compile();
     let scaled =
-        |batches: [Batch; 6]| Labelled::from(engine.run(&scaler, batches.each_ref()).map(Batch::single));
-    let samples: Vec<_> = columns.into_par_iter().map(scaled).collect();
+        |columns: &Columns<Batch>| Labelled::from(engine.run(&scaler, columns.each()).map(Batch::single));
+    let samples: Vec<_> = table.columns.par_iter().map(scaled).collect();
 
-    let (mut ridge, count) = (start(warm, &scaling, training, &samples), training.samples());
-    let mut work = Engine::work_to_build(&labeller)
-        + (engine.work_to_run(&labeller) + engine.work_to_run(&scaler)) * count as f64;
+    let (mut ridge, count) = (start(warm, scaling, training, &samples), training.samples());
+    let mut work = engine.work_to_run(&scaler) * count as f64;
     let fitting = Fitting {
         samples: count,
         derived: scaling.reductions,
-        iterations: labels.iterations,
+        iterations: table.labels.iterations,
         ranking: &scaling.ranking,
-        goal: GOAL * sizes.neglect.sqrt(),
+        goal: table.goal,
     };
     let loss = ridge.fit(fitting, |pass| {
         work += pass.cost(count);
-        engine.pass(pass, blocks, &samples)
+        engine.pass(pass, *blocks, &samples)
     });
     let mut ridge = scaling.undo(ridge);
-    if let Some(is_used) = &labels.is_used {
-        ridge.constant += mean_miss(&ridge, is_used, &scaling, training, &samples);
-    }
-    let size = moments.value.square(0).sqrt();
-    loss.is_finite().then(|| Fitted { network: ridge, law: scaling.law(), size, loss, work })
+    ridge.constant += table.mean_miss(training, |x| ridge.graph(&training.frame.read(&ridge.inputs, x)));
+    table.fitted(ridge, loss, work)
 }
 
 /// The network that a fit starts from, in scaled units: `warm`, with as many new units as it lacks.
@@ -93,26 +51,4 @@ fn start(warm: Option<&Ridge>, scaling: &Scaling, training: &Training, samples: 
         add_units(&mut ridge, width, scaling, &first.into(), &random);
     }
     ridge
-}
-
-/// The mean miss where the fit will be used. The misses elsewhere are dropped, so these must
-/// balance by themselves.
-fn mean_miss(
-    ridge: &Ridge,
-    is_used: &Function<2>,
-    scaling: &Scaling,
-    training: &Training,
-    samples: &[Labelled],
-) -> f64 {
-    let Training { context, engine, frame, states, .. } = training;
-    let program = Function::new([context.dimension(), 1], |[x, label]| {
-        let fitted = ridge.graph(&frame.read(&ridge.inputs, x));
-        let [is_used] = is_used.call([x, &fitted]);
-        [&is_used * (scaling.size * label + scaling.offset - fitted), is_used]
-    })
-    .compile();
-    let run = |(x, sample): (_, &Labelled)| engine.run(&program, [x, &engine.widened(&sample.value)]);
-    let misses: Vec<_> = states.par_iter().zip(samples).map(run).collect();
-    let [miss, share] = engine.moments(&misses, |batches| batches.each_ref());
-    miss.mean[0] / share.mean[0].max(LEAST_USED)
 }

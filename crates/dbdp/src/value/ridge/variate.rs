@@ -3,8 +3,6 @@
 //! Near a typical state the features move by Vξ + ½Dξ². The network's own curvature then gives
 //! that part in closed form. Its mean is exactly zero whatever V and D are.
 
-use std::f64::consts::PI;
-
 use deeponet::ridge::Ridge;
 use hilbert::nalgebra::DMatrix;
 use hilbert::{LANES, Operator, Row, block};
@@ -14,6 +12,7 @@ use stochastic::Scheme;
 
 use crate::error::Result;
 use crate::value::network::{Law, Passage};
+use crate::value::variate::Shaken;
 
 /// The most modes of the noise that it covers. Its matrices have a column for each.
 const MOST_MODES: usize = 256;
@@ -182,16 +181,10 @@ pub(super) fn control_variate(ridge: &Ridge, passage: &Passage) -> Result<Expr> 
         (normals.select(covered.iter().copied()), &landing.features - Expr::constant(&ridge.centre));
     let w = DMatrix::from_fn(ridge.width(), inputs, |j, k| ridge.weight(j, k));
 
-    // A unit that is sharp beside the noise acts through its curvature averaged over that noise.
     let [moved, variance] = landing.moves(&(&w * &v), &w, &ratio, &xi)?;
-    let blur = 1.0 / (1.0 + PI / 8.0 * variance.frozen()).sqrt();
     let (a, q) = (Expr::constant(&ridge.outer), Expr::constant(&ridge.square));
-    let sigma = (ridge.pre_activations(&g) * &blur).unary(Unary::Sigmoid);
-    let (bend, square) = (&sigma - sigma.square(), moved.square());
-    let second = &square - &variance;
-    let fourth = second.square() - 4.0 * &variance * &square + 2.0 * variance.square();
-    let hermite = second + (1.0 / 12.0 - 0.5 * &bend) * (blur.square() * fourth);
-    let mut variate = (&a / 2.0 * blur).dot(&(bend * hermite));
+    let Shaken { sigmoid: sigma, even } = Shaken::new(&ridge.pre_activations(&g), &moved, &variance);
+    let mut variate = a.dot(&even);
 
     let [moved, variance] = landing.moves(&v, &DMatrix::zeros(0, 0), &ratio, &xi)?;
     variate = variate + q.dot(&(moved.square() - variance));

@@ -40,8 +40,9 @@ impl<T> From<[T; 6]> for Columns<T> {
     }
 }
 
-impl<T> From<Columns<T>> for [T; 6] {
-    fn from(Columns { value, reductions, coordinates, gradient, tangents, noise }: Columns<T>) -> Self {
+impl<T> Columns<T> {
+    pub fn each(&self) -> [&T; 6] {
+        let Self { value, reductions, coordinates, gradient, tangents, noise } = self;
         [value, reductions, coordinates, gradient, tangents, noise]
     }
 }
