@@ -165,6 +165,15 @@ impl Basis {
         Ok(outer(self.on_each_axis(|_, axis| axis.wavenumbers())?, f64::hypot))
     }
 
+    /// The places of the modes in a row, from the longest wave to the shortest. Coordinates keep their order.
+    pub fn longest_waves(&self) -> Vec<usize> {
+        let mut places = Vec::from_iter(0..self.modes());
+        if let Ok(wavenumbers) = self.wavenumbers() {
+            places.sort_by(|&a, &b| wavenumbers[a].total_cmp(&wavenumbers[b]));
+        }
+        places
+    }
+
     fn on_each_axis<T>(&self, f: impl Fn(usize, &Axis) -> Result<T>) -> Result<Vec<T>> {
         self.axes().iter().enumerate().map(|(a, axis)| f(a, axis)).collect()
     }

@@ -107,11 +107,8 @@ pub fn functions(solution: &Solution, sample: &Sample, exact: Option<&Exact>) ->
 fn leading_modes(solution: &Solution) -> Vec<usize> {
     let mut ranked = Vec::new();
     for (component, rows) in solution.problem().spde.layout().iter() {
-        let (mut own, wavenumbers) = (Vec::from_iter(0..rows.len()), component.basis.wavenumbers());
-        if let Ok(wavenumbers) = wavenumbers {
-            own.sort_by(|&a, &b| wavenumbers[a].total_cmp(&wavenumbers[b]));
-        }
-        ranked.extend(own.into_iter().map(|k| rows.start + k).enumerate().take(3));
+        ranked
+            .extend(component.basis.longest_waves().into_iter().map(|k| rows.start + k).enumerate().take(3));
     }
     ranked.sort();
     ranked.into_iter().take(3).map(|(_, k)| k).collect()

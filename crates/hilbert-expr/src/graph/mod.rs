@@ -6,6 +6,7 @@
 mod check;
 mod degree;
 mod derivative;
+mod each;
 mod expr;
 mod function;
 mod linear;
@@ -15,6 +16,7 @@ mod run;
 mod single;
 mod tape;
 
+pub use each::Each;
 pub use expr::{BlockMap, Expr};
 pub use function::Function;
 pub use parts::Threshold;

@@ -123,7 +123,7 @@ impl Line {
                 let total = vectorised!(self.total(scratch));
                 out.set(scratch, [total]);
             }
-            Code::Plain(Op::Custom(_) | Op::PullBack(_)) => {
+            Code::Plain(Op::Custom(_) | Op::PullBack(_) | Op::Each(_)) => {
                 let blocks: Vec<Block<T>> = args
                     .iter()
                     .map(|arg| arg.numbers(scratch).iter().map(|&a| Row::splat(a)).collect())
