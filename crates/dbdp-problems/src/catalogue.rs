@@ -39,6 +39,7 @@ pub const CATALOGUE: &[Entry] = entries![
     "american-put",
     "anderson",
     "burgers",
+    "fitzhugh-nagumo",
     "forward-curve",
     "galerkin-heat",
     "heat-control",
@@ -47,7 +48,11 @@ pub const CATALOGUE: &[Entry] = entries![
     "hpw-bounded",
     "hpw-unbounded",
     "long-rod",
+    "patches",
     "two-wells",
+    "two-wells-cube",
+    "two-wells-square",
+    "vortices",
     "wave",
 ];
 

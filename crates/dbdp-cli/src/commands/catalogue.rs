@@ -14,10 +14,10 @@ impl List {
             |entry: &Entry| json!({"name": entry.name, "summary": entry.summary(), "answer": entry.answer()});
         let line = |entry: &Entry| {
             let value = entry.answer().map(|answer| answer.value.to_string()).unwrap_or_default();
-            format!("\n{:15}{value:>11}  {}", entry.name, entry.summary())
+            format!("\n{:17}{value:>11}  {}", entry.name, entry.summary())
         };
         console.answer(&json!({"problems": CATALOGUE.iter().map(describe).collect::<Vec<_>>()}), || {
-            format!("{:15}u(0, start){}", "name", CATALOGUE.iter().map(line).collect::<String>())
+            format!("{:17}u(0, start){}", "name", CATALOGUE.iter().map(line).collect::<String>())
         })
     }
 }

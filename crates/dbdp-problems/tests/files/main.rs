@@ -3,6 +3,7 @@
 mod fuzz;
 mod mistakes;
 mod problems;
+mod systems;
 mod tables;
 
 use dbdp_problems::{Problem, Result, Source};

@@ -26,7 +26,7 @@ fn mistakes_in_a_file_name_their_line_and_a_remedy() {
         ("horizon = 1", "horizon = -1", 6, "positive"),
         ("modes = 4", "modes = 4\nhorizon = 2", 4, "belongs in [dynamics]"),
         ("modes = 4", "modes = 4.5", 3, "whole number"),
-        ("modes = 4", "modes = 4000000000", 3, "from 1 to 16384 modes"),
+        ("modes = 4", "modes = 4000000000", 3, "from 1 to 1048576 modes"),
         ("\"sine\"", "\"sin\"", 2, "\"sine\""),
         ("\"integral(x^2)\"", "integral(x^2)", 9, "in quotes"),
         ("\"integral(x^2)\"", "\"x^2\"", 9, "write integral("),
