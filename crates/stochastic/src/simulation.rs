@@ -171,7 +171,11 @@ impl Paths {
         mut visit: impl FnMut(usize, &[T]),
     ) -> Result<()> {
         if self.together() == 1 {
-            return self.path(index, |step, x| wanted(step).then(|| visit(step, x)).unwrap_or_default());
+            return self.path(index, |step, x| {
+                if wanted(step) {
+                    visit(step, x)
+                }
+            });
         }
         let mut states = vec![T::ZERO; LANES * self.dimension()];
         self.block::<T>(index, |step, x| {

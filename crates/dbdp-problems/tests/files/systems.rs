@@ -124,7 +124,7 @@ fn measured_values_are_joined_by_straight_lines_in_space_and_time() {
     let map = format!("define.g.values={}", file("map.csv", "0,1,4\n2,3,6\n"));
     assert_values(&[&PLATE[..], &[&map]].concat(), &[("at(g, 0.5, 0.75)", 3.0), ("integral(g)", 5.0)], 1e-5);
     let film = format!("define.g.table={}", file("film.csv", "0,5,5\n0.5,0,1\n2.5,4,9\n"));
-    let price = format!("define.p.table={}", file("price.csv", "t,price\n0,1\n4,9\n"));
+    let price = format!("define.p.table={}", file("price.csv", "t,price\n0,1.0\n4,9.0\n"));
     assert_values(&[&film, &price], &[("at(g, 0.5)", 2.0), ("integral(g * s)", 7.0 / 6.0), ("p", 3.0)], 1e-5);
 }
 

@@ -85,7 +85,10 @@ pub fn names_in(text: &str) -> Vec<&str> {
 pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word: String = word.to_lowercase().chars().take(64).collect();
     let scored = candidates.into_iter().map(|name| (strsim::osa_distance(&word, &name.to_lowercase()), name));
-    scored.filter(|(distance, _)| *distance <= word.len() / 3).min().map(|(_, name)| name)
+    scored
+        .filter(|(distance, _)| *distance <= word.len() / 3)
+        .min_by_key(|&(distance, name)| (distance, name.len(), name))
+        .map(|(_, name)| name)
 }
 
 /// Parses a formula. `definitions` gives names beyond the built-in ones, and wins over those.
