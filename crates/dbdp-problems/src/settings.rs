@@ -17,8 +17,8 @@ pub(crate) fn read(solver: &Section, values: &Values) -> Result<(Dbdp, Option<u1
     let keys = fields.as_object().into_iter().flat_map(|fields| fields.keys().map(String::as_str));
     solver.allow(&keys.chain(["threads"]).collect::<Vec<_>>(), |_| None)?;
     for (key, (_, item)) in solver.entries.iter().filter(|(key, _)| *key != "threads") {
-        fields[key] = match (&fields[key], &item.value) {
-            (Json::String(_), Value::Text(word)) => json!(word),
+        fields[key] = match &item.value {
+            Value::Text(word) if fields[key].is_string() || key == "network" => json!(word),
             _ => values.count(item).map(Json::from).or_else(|_| values.number(item).map(Json::from))?,
         };
         settings = Dbdp::deserialize(&fields).blame(item)?;

@@ -28,7 +28,7 @@ mod scope;
 mod term;
 
 pub use error::{Error, KindError, Result};
-pub use graph::{BlockMap, Each, Expr, Function, Line, Operation, Place, Program, Threshold};
+pub use graph::{BlockMap, Curve, Each, Expr, Function, Line, Operation, Place, Program, Threshold};
 pub use hilbert;
 pub use partition::Partition;
 pub use pointwise::{Binary, Unary};

@@ -6,7 +6,9 @@ use std::ops::Range;
 
 use deeponet::ridge::{Pass, Samples, Sketch};
 use deeponet::{Fused, field};
+use hilbert::dense::add_gram;
 use hilbert::kernel::{flat, flat_mut};
+use hilbert::nalgebra::DMatrix;
 use hilbert::{Block, LANES, Real, Row, vectorised};
 use hilbert_expr::Program;
 
@@ -125,6 +127,18 @@ pub fn field_pass(team: Team, pass: &field::Pass, blocks: usize, samples: &[fiel
     };
     // A sketch's sums are long, so each leaf should have one of its blocks.
     sum(team, samples.len(), pass.blocks().map_or(1, |read| (blocks / read).min(coarsest)), leaf).0
+}
+
+/// The mean product of each pair of rows.
+pub fn gram(team: Team, rows: usize, blocks: &[Block]) -> DMatrix<f64> {
+    let (sums, count) = sum(team, blocks.len(), GRAIN, |range| {
+        let mut sums = vec![0.0; rows * rows];
+        blocks[range].iter().for_each(|block| add_gram(block, &mut sums));
+        sums.into_iter().map(f64::from).collect()
+    });
+    let mut gram = DMatrix::from_vec(rows, rows, sums) / (count * LANES) as f64;
+    gram.fill_upper_triangle_with_lower_triangle();
+    gram
 }
 
 /// A loss of (x, normals, the network's output) and its gradient in θ, over blocks of (input, x).

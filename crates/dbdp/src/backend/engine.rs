@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use deeponet::ridge::Pass;
 use deeponet::{Fused, field};
+use hilbert::nalgebra::DMatrix;
 use hilbert::{Block, add_lists};
 use hilbert_expr::Program;
 use rayon::prelude::*;
@@ -192,6 +193,12 @@ impl Engine {
     /// this many blocks.
     pub fn field_pass(&self, pass: &field::Pass, blocks: usize, samples: &[field::Samples]) -> Vec<f64> {
         blocks::field_pass(self.team, pass, blocks, samples)
+    }
+
+    /// The mean product of each pair of these many `rows`, over [`training_chunks`](Self::training_chunks).
+    pub fn gram(&self, rows: usize, batches: Vec<Batch>) -> DMatrix<f64> {
+        let blocks: Vec<_> = batches.into_iter().flat_map(|batch| self.on_host(batch)).collect();
+        blocks::gram(self.team, rows, &blocks)
     }
 
     /// The first block of samples in single precision, on the host of every rank. `first` is this

@@ -91,7 +91,8 @@ impl Judge<'_> {
         Ok(())
     }
 
-    /// Prices the policies that head for the scouts' wells. The feedback should be no worse than any.
+    /// Prices the policies that head for the scouts' wells. The feedback should be no worse than any. They
+    /// share one rung's paths, since only a clear win counts.
     fn measure_rivals(&self, ladder: &Ladder, others: &mut Others) -> Result<()> {
         let sign = self.coverage.sign_of_cost;
         for (route, well) in self.coverage.wells.iter().enumerate() {
@@ -102,7 +103,8 @@ impl Judge<'_> {
                 1,
                 Purpose::Route { route },
             );
-            let sums = paths.draw(self.engine, 0..ladder.paths() / LANES)?;
+            let sums =
+                paths.draw(self.engine, 0..(ladder.paths() / LANES).div_ceil(self.coverage.wells.len()))?;
             let cost = sign * ladder.value_of(sums.residuals.mean) + 2.0 * sums.residuals.standard_error();
             others.rival =
                 Some(others.rival.map_or(cost, |best| best.min(cost))).filter(|cost| cost.is_finite());

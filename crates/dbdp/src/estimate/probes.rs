@@ -306,7 +306,7 @@ pub(crate) fn probe(
         .to_vec();
     nodes.dedup();
     let blocks = paths.div_ceil(TIMES.len() * LANES);
-    let states = (blocks / BRANCHING).isqrt().max(2);
+    let states = (blocks / BRANCHING).isqrt().max((blocks / 2).clamp(1, 2));
     // The grid itself only splits the error into its parts, so it gets fewer.
     let [coarse_branches, branches] = [8, 2].map(|share| 2 * (blocks / states / share).max(1));
 

@@ -28,7 +28,7 @@ impl Context {
         between_jumps.jumps = None;
         Self {
             driver: Driver::new(driver),
-            roughness: Roughness::of(problem),
+            roughness: Roughness::of(&equation),
             stopping: obstacle.as_ref().map(|obstacle| Stopping::new(obstacle, problem.horizon)),
             jumps: Jumps::of(model, marks),
             between_jumps,

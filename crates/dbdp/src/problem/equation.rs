@@ -20,6 +20,8 @@ pub struct Equation {
     /// (t, x) ↦ the obstacle.
     pub obstacle: Option<Function<2>>,
     pub(super) fineness: usize,
+    /// Whether φ was found to be as good as kinked.
+    pub(crate) is_steep: bool,
 }
 
 impl Kolmogorov {
@@ -41,7 +43,8 @@ impl Equation {
         if fineness == self.fineness || !self.needs_quadrature() {
             return Ok(self.clone());
         }
-        Self::on(problem, self.model.refined(&problem.spde, problem.horizon, fineness)?, fineness)
+        let model = self.model.refined(&problem.spde, problem.horizon, fineness)?;
+        Ok(Self { is_steep: self.is_steep, ..Self::on(problem, model, fineness)? })
     }
 
     fn on(problem: &Kolmogorov, model: Model, fineness: usize) -> Result<Self> {
@@ -73,7 +76,7 @@ impl Equation {
         let scope = if spde.jumps.is_some() { scope.with(Variable::Nonlocal, &nonlocal) } else { scope };
         let driver =
             Function { outputs: scalar("driver", scope, &problem.driver)?, inputs: [t, x, y, z, nonlocal] };
-        Ok(Self { problem: problem.clone(), model, terminal, driver, obstacle, fineness })
+        Ok(Self { problem: problem.clone(), model, terminal, driver, obstacle, fineness, is_steep: false })
     }
 
     /// Whether finer rules of quadrature in s would change it.

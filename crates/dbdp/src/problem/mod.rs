@@ -6,6 +6,7 @@ mod driver;
 mod equation;
 mod jumps;
 mod kolmogorov;
+mod ramps;
 mod resolution;
 mod roughness;
 mod stopping;

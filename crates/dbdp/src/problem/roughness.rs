@@ -2,7 +2,7 @@
 
 use hilbert_expr::Variable;
 
-use super::Kolmogorov;
+use super::Equation;
 
 /// The most draws of the noise in one label.
 const MOST_DRAWS: usize = 8;
@@ -17,10 +17,10 @@ pub(crate) enum Roughness {
 }
 
 impl Roughness {
-    pub fn of(problem: &Kolmogorov) -> Self {
+    pub fn of(Equation { problem, is_steep, .. }: &Equation) -> Self {
         match problem.obstacle {
             Some(_) => Self::Everywhere,
-            None if problem.terminal.is_rough(Variable::STATE) => Self::Terminal,
+            None if *is_steep || problem.terminal.is_rough(Variable::STATE) => Self::Terminal,
             None => Self::Smooth,
         }
     }

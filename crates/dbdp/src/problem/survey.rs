@@ -145,29 +145,6 @@ impl Survey {
         self.horizon.sqrt() * root_mean_square(&control)
     }
 
-    /// Gives each `step` of φ, ψ and F the derivative of a ramp, since a pathwise derivative would
-    /// miss the jump. A ramp of this `share` of its argument's spread moves u by O(share²).
-    pub fn with_ramps(&self, equation: &Equation, share: f64) -> Equation {
-        let width = |argument: &Expr, at: &dyn Fn(&Expr, &Expr) -> [Expr; 1]| {
-            let values = self.values::<f64>(|t, x| at(t, x)[0].clone());
-            share * deviation(&values) / (argument.width() as f64).sqrt()
-        };
-        fn of<const I: usize>(function: &Function<I>, argument: &Expr) -> Function<I> {
-            Function { inputs: function.inputs.clone(), outputs: [argument.clone()] }
-        }
-        let Equation { terminal, driver, model, .. } = equation;
-        let in_driver = |a: &Expr, t: &Expr, x: &Expr| {
-            let Unknowns { y, z, nonlocal } = stand_in(equation, t, x);
-            of(driver, a).call([t, x, &y, &z, &nonlocal])
-        };
-        Equation {
-            terminal: terminal.with_smooth_steps(|a| width(a, &|_, x| of(terminal, a).call([x]))),
-            driver: driver.with_smooth_steps(|a| width(a, &|t, x| in_driver(a, t, x))),
-            model: model.clone().with_smooth_drift(|a| width(a, &|t, x| of(&model.drift, a).call([t, x]))),
-            ..equation.clone()
-        }
-    }
-
     /// After a failure: the fault of the equation itself, if it has one.
     pub fn find_fault(&self, equation: &Equation) -> Result<()> {
         check_finite(equation)?;

@@ -151,8 +151,8 @@ impl<'a> Step<'a> {
                 };
                 [(1.0 - &theta) * h * (fresh - &doubt) + there.unknowns.y, (1.0 - &theta) * h * doubt]
             });
-        let variate = control_variate(&transition, [guess, later], policy, [&x, &normals, &a])?;
         let (explicit, implicit) = (1.0 + (1.0 - &theta) * h * &c, 1.0 - &theta * h * &c);
+        let variate = control_variate(&transition, [guess, later], policy, [&x, &normals, &a, &explicit])?;
         let ahead = (plus + minus) / 2.0 - &explicit * variate;
         let label = (ahead + &theta * h * (source(&start, &x, &here) - &c * &here.unknowns.y)) / &implicit;
 
@@ -235,15 +235,15 @@ fn control_variate(
     transition: &Transition,
     [guess, later]: [&Snapshot; 2],
     policy: &Policy,
-    [x, normals, control]: [&Expr; 3],
+    [x, normals, control, growth]: [&Expr; 4],
 ) -> Result<Expr> {
     let Some(net) = &later.net else { return Ok(0.0.into()) };
     let (context, &Transition { t, h, .. }) = (guess.context, transition);
     let landing =
         |x: &Expr, xi: &Expr| transition.landing(x, &xi.embed(0, transition.normals()), &0.0.into());
+    let [_, time] = transition.times(&Expr::zeros(transition.normals()));
     let source = |x: &Expr, end: &Expr| {
-        let (mut unknowns, time) =
-            (later.unknowns(end), transition.times(&Expr::zeros(transition.normals()))[1].clone());
+        let mut unknowns = later.unknowns(end);
         let steering = match policy {
             Policy::Feedback | Policy::Boldest => guess.control(x).dot(&unknowns.z),
             Policy::Given(z) => {
@@ -268,5 +268,7 @@ fn control_variate(
         diffusive: transition.diffusive_normals(),
         landing: &landing,
         source: &source,
+        driver: &|end| h / 2.0 * context.driver.at(&time, end, &later.unknowns(end)),
+        growth,
     })
 }

@@ -37,7 +37,8 @@ pub enum Architecture {
     /// A shallow network of the equation's own reductions and the state's coordinates.
     #[default]
     Ridge,
-    /// A network whose weights are shared along the field, or among the coordinates.
+    /// A network whose weights are shared along the field, or among the coordinates. Where there are
+    /// samples enough, a ridge network stands beside it.
     Field,
 }
 
@@ -71,7 +72,6 @@ pub struct Dbdp {
     /// The networks of [`Method::Paper`].
     pub approximator: Approximator,
     /// The networks of [`Method::Default`].
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub network: Option<Architecture>,
     /// The number of time steps.
     pub steps: Option<usize>,

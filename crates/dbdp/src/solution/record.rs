@@ -51,6 +51,9 @@ pub(crate) struct Record {
     /// The widths of the ramps that stand for the steps of φ in ẑ at T. Without them its own slope counts.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ramps: Vec<f64>,
+    /// Whether φ was found to be as good as kinked.
+    #[serde(default)]
+    pub is_steep: bool,
 }
 
 /// A trained solution.
@@ -72,6 +75,7 @@ impl Solution {
     ) -> Result<Self> {
         let Rules { fineness, marks } = record.sizes.rules;
         let (mut equation, mut ramps) = (equation.refined(fineness)?, record.ramps.iter().copied());
+        equation.is_steep = record.is_steep;
         if !record.ramps.is_empty() {
             equation.terminal = equation.terminal.with_smooth_steps(|_| ramps.next().unwrap_or(0.0));
         }

@@ -64,6 +64,8 @@ pub struct Checkpoint {
     pub(super) policy: Option<Networks>,
     /// The last fit of φ, which starts the next.
     pub(super) terminal: Option<Node>,
+    /// Whether the kind of network is settled.
+    pub(super) is_cast: bool,
 }
 
 impl Checkpoint {

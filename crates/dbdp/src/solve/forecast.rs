@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::estimate::{Excess, Parts};
-use crate::settings::Sizes;
+use crate::settings::{Architecture, Sizes};
 
 /// The order of the error in the width, until rounds have measured it. Samples, iterations and inputs grow with the width.
 const WIDTH_ORDER: f64 = 1.7;
@@ -96,10 +96,11 @@ impl Forecast {
         let of_noise = (of_time * of_network).powf(NOISE_ORDER);
 
         let Excess { value, u, z } = self.judged.excess;
-        let from_noise = (PARAMETERS * self.sizes.width as f64 * self.judged.noise.powi(2)
-            / self.sizes.samples as f64
-            / u.training.powi(2))
-        .min(1.0);
+        // Gradients fix all of a field network but its level.
+        let units = if self.sizes.network == Architecture::Field { 1.0 } else { self.sizes.width as f64 };
+        let from_noise =
+            (PARAMETERS * units * self.judged.noise.powi(2) / self.sizes.samples as f64 / u.training.powi(2))
+                .min(1.0);
         let of_training =
             (from_noise * of_noise.powi(2) / samples + (1.0 - from_noise) * of_network.powi(2)).sqrt();
         // More probes are more branches, whose noise falls as 1/n, and more states, whose noise falls as 1/√n.

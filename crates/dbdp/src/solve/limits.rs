@@ -33,6 +33,10 @@ const FIRST: Sizes = Sizes {
     precision: Precision::Single,
 };
 
+/// The gradient labels and the units of a field network's first round.
+const FIELD_LABELS: usize = 1 << 14;
+const FIELD_WIDTH: usize = 12;
+
 /// The largest sizes that the solver chooses by itself.
 const LARGEST: Sizes = Sizes { steps: 10_000, width: 512, inputs: 2048, rules: Rules::FINEST, ..FIRST };
 
@@ -82,9 +86,30 @@ impl Limits {
         }
     }
 
+    /// Whether a field network would have far fewer samples than a ridge network.
+    pub fn is_large(&self) -> bool {
+        6 * FIELD_LABELS <= FIRST.samples * self.dimension
+    }
+
+    /// These sizes, for the first round with another kind of network. A field network learns from every
+    /// coefficient of a sample, so it needs fewer samples.
+    pub fn with_network(&self, network: Architecture, sizes: Sizes) -> Sizes {
+        let Sizes { samples, width, iterations, .. } = FIRST;
+        let (samples, width) = match network {
+            Architecture::Field => (samples.min(FIELD_LABELS / self.dimension), FIELD_WIDTH),
+            _ => (samples, width),
+        };
+        let sizes = self.within(Sizes { network, samples: samples.max(1), width, iterations, ..sizes });
+        Sizes {
+            paths: Self::first_paths(sizes.samples),
+            probes: FIRST.probes.min(2 * sizes.samples),
+            ..sizes
+        }
+    }
+
     /// The paths with which an estimate of new networks starts.
     pub fn first_paths(samples: usize) -> usize {
-        (samples / 4).max(FIRST.paths)
+        (samples / 4).max(FIRST.paths.min(samples))
     }
 
     /// The states that a path holds, and the columns of its label, in single precision.
@@ -101,7 +126,13 @@ impl Limits {
         Sizes {
             network: settings.network.unwrap_or(sizes.network),
             steps: settings.steps.unwrap_or(sizes.steps.min(LARGEST.steps)).max(self.fewest_steps),
-            samples: settings.samples.unwrap_or(sizes.samples.min(most).next_multiple_of(256)),
+            samples: settings.samples.unwrap_or(
+                sizes.samples.min(most).next_multiple_of(if sizes.network == Architecture::Ridge {
+                    256
+                } else {
+                    128
+                }),
+            ),
             width: settings.width.unwrap_or(sizes.width.min(LARGEST.width)),
             iterations: settings.iterations.unwrap_or(sizes.iterations),
             inputs: settings.inputs.unwrap_or(sizes.inputs.min(LARGEST.inputs)),

@@ -1,5 +1,6 @@
 //! Rounds of training and estimating, until the tolerance is reached or more work would not help.
 
+mod audition;
 mod checkpoint;
 mod forecast;
 mod limits;

@@ -67,6 +67,12 @@ impl Round {
         if let End::Judged(judged) = self.end { Some((self.sizes, judged)) } else { None }
     }
 
+    /// Whether it failed for want of better networks.
+    pub fn blames_networks(&self) -> bool {
+        let training = |Excess { value, u, z }| value.training.max(u.training).max(z.training);
+        self.judged().is_none_or(|(_, judged)| training(judged.excess) > 1.0)
+    }
+
     /// How far its answer is from the tolerance. A gain counts the same in the bar and in u, and less in
     /// z, whose estimate is far noisier.
     pub fn score(&self) -> f64 {
@@ -192,7 +198,9 @@ fn candidates<'a>(
 
 fn after_estimate(rounds: &[Round], judged: &Judged, limits: &Limits) -> Decision {
     let (last, earlier) = (rounds[rounds.len() - 1], || rounds.iter().rev());
-    let before = earlier().filter_map(Round::judged).find(|(sizes, _)| !sizes.trains_as(&last.sizes));
+    let mut of_kind =
+        earlier().filter_map(Round::judged).filter(|(sizes, _)| sizes.network == last.sizes.network);
+    let before = of_kind.find(|(sizes, _)| !sizes.trains_as(&last.sizes));
     let training = earlier().map(|round| round.work.training).find(|&work| work > 0.0).unwrap_or(0.0);
     let work = Work { training, ..last.work };
     let forecast = Forecast::new((last.sizes, *judged), before, work, limits.order);

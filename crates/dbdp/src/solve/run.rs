@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 use std::time::Instant;
 
+use super::audition::{self, audition, has_local_terms};
 use super::checkpoint::{Answer, Checkpoint, Event};
 use super::forecast::{Judged, Work};
 use super::limits::{Limits, UNIT};
@@ -12,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::estimate::{Allowance, Findings, Judge, probe};
 use crate::problem::{Calendar, Context, Equation, Kolmogorov, Resolution, Survey};
 use crate::scheme::Coverage;
-use crate::settings::{Dbdp, Sizes};
+use crate::settings::{Architecture, Dbdp, Method, Sizes};
 use crate::solution::{Outcome, Record, Solution};
 use crate::train::{Backward, Pass, trainer};
 use crate::value::{Approximation, Features, Frames, Grid, Networks};
@@ -54,6 +55,7 @@ impl Dbdp {
                 best: None,
                 policy: None,
                 terminal: None,
+                is_cast: self.network.is_some() || self.method != Method::Default,
             };
             let state = resume.map(|checkpoint| checkpoint.in_place_of(&fresh)).transpose()?.unwrap_or(fresh);
             Run { setup: &setup, state, observer, began }.solve()
@@ -76,8 +78,9 @@ struct Setup {
 
 impl Setup {
     /// It gives the first round's sizes too.
-    fn new(equation: Equation, engine: Engine, settings: &Dbdp) -> Result<(Self, Sizes)> {
+    fn new(mut equation: Equation, engine: Engine, settings: &Dbdp) -> Result<(Self, Sizes)> {
         let survey = Survey::new(&equation)?;
+        equation.is_steep = survey.is_steep(&equation);
         let mut resolution = Resolution::new(&equation, &survey, settings.accuracy())?;
         let mut calendar = Calendar::new(&equation, &survey)?;
         let context = Context::new(equation.refined(resolution.rules.fineness)?, resolution.rules.marks);
@@ -95,7 +98,12 @@ impl Setup {
         let first = |limits: &Limits, calendar: &Calendar, resolution| {
             let steps = Grid::first_steps(calendar, context.horizon(), trainer.evenness(&context));
             let sizes = trainer.first_sizes(limits.first(steps, strength, resolution));
-            limits.within(Sizes { steps: sizes.steps.max(for_jumps as usize), ..sizes })
+            let sizes = limits.within(Sizes { steps: sizes.steps.max(for_jumps as usize), ..sizes });
+            if sizes.network == Architecture::Ridge {
+                sizes
+            } else {
+                limits.with_network(sizes.network, sizes)
+            }
         };
         limits.check_memory(&first(&limits, &calendar, resolution))?;
 
@@ -184,6 +192,7 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
             networks: best.networks,
             tends_to_terminal: true,
             ramps: Vec::new(),
+            is_steep: setup.context.equation.is_steep,
         };
         Solution::new(record, &setup.context.equation, setup.frames.clone(), Some(setup.coverage.clone()))
     }
@@ -235,14 +244,50 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
         self.setup.engine.in_round(self.state.rounds.len()).in_precision(sizes.precision)
     }
 
+    /// Before new networks are trained: takes up a field network if that is far the better. A small problem
+    /// first gets a round with a ridge network, which is often enough and costs less than finding out.
+    fn cast(&mut self) -> Result<()> {
+        let (Setup { context, frames, coverage, limits, .. }, sizes) = (self.setup, self.state.sizes);
+        let is_due = self.state.rounds.last().map_or(limits.is_large(), Round::blames_networks);
+        if self.state.is_cast || !is_due || !self.state.networks.nodes.is_empty() || !has_local_terms(context)
+        {
+            return Ok(());
+        }
+        let (context, engine) = (&self.setup.context(&sizes)?, &self.engine(&sizes));
+        let pass = Pass {
+            context,
+            frames,
+            coverage,
+            engine,
+            settings: &limits.settings,
+            sizes: &sizes,
+            draws: audition::DRAWS,
+        };
+        let ((field, work), state) = (audition(pass, &self.state.networks.grid, limits)?, &mut self.state);
+        (state.is_cast, state.work.training) = (true, work);
+        if let Some(sizes) = field {
+            (state.sizes, state.terminal) = (sizes, None);
+        }
+        Ok(())
+    }
+
     /// Trains what is left of this round, and estimates its error. It gives nothing if time runs out.
     fn round(&mut self) -> Result<Option<End>> {
+        self.cast()?;
         let (setup, sizes) = (self.setup, self.state.sizes);
         let (context, engine, settings) =
             (setup.context(&sizes)?, self.engine(&sizes), &setup.limits.settings);
         let (frames, coverage) = (&setup.frames, &setup.coverage);
         if !self.state.networks.is_complete() {
-            let pass = Pass { context: &context, frames, coverage, engine: &engine, settings, sizes: &sizes };
+            let pass = Pass {
+                context: &context,
+                frames,
+                coverage,
+                engine: &engine,
+                settings,
+                sizes: &sizes,
+                draws: 1,
+            };
             if let ControlFlow::Break(end) = self.train(pass)? {
                 return Ok(end);
             }

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::problem::{Context, Stopping};
 use crate::scheme::{Policy, Step};
 use crate::settings::Sizes;
-use crate::value::{Fitted, Labels, Net, Networks, Node, Table, Training};
+use crate::value::{Fitted, Labels, Net, Networks, Node, Training, regress};
 
 /// How many times the iterations a fit gets at T. An error there would stay in every later network.
 const CARE: f64 = 6.0;
@@ -24,12 +24,6 @@ pub(super) struct Regression;
 /// The `better` of two fits, with the work of both.
 fn with_work_of(better: Fitted<Net>, other: &Fitted<Net>) -> Fitted<Net> {
     Fitted { work: better.work + other.work, ..better }
-}
-
-fn regress(labels: &Labels, training: &Training, start: Option<&Net>) -> Result<Option<Fitted<Net>>> {
-    let Some(table) = Table::new(labels, training) else { return Ok(None) };
-    Ok(Net::regress(&table, training, start)?
-        .map(|fitted| Fitted { work: fitted.work + table.work, ..fitted }))
 }
 
 impl Trainer for Regression {
@@ -61,13 +55,13 @@ impl Trainer for Regression {
             Function::new([context.dimension(), context.noise_modes()], |[x, _]| [context.terminal(x)]);
         let iterations = (CARE * pass.sizes.iterations as f64) as usize;
         let labels = Labels { label, is_used: None, later: before.map(|node| [&node.law; 2]), iterations };
-        let Some(warm) = regress(&labels, training, before.map(|node| &node.net))? else {
+        let Some(warm) = regress(&labels, training, before.map(|node| &node.net), true)? else {
             return Ok(None);
         };
         let is_stuck = before.is_some_and(|before| warm.loss > STUCK * before.loss)
             && warm.loss.sqrt() > pass.settings.accuracy()
             && context.roughness.is_smooth();
-        Ok(Some(match if is_stuck { regress(&labels, training, None)? } else { None } {
+        Ok(Some(match if is_stuck { regress(&labels, training, None, true)? } else { None } {
             Some(fresh) if fresh.loss < warm.loss => with_work_of(fresh, &warm),
             Some(fresh) => with_work_of(warm, &fresh),
             None => warm,
@@ -78,7 +72,7 @@ impl Trainer for Regression {
         let (context, i, steps) = (pass.context, training.node, later.grid.steps());
         let novelty = FADING.powi((steps - 1 - i) as i32);
         let iterations = (pass.sizes.iterations as f64 * (1.0 + (CARE - 2.0) * novelty)) as usize;
-        let draws = ((context.roughness.draws(steps) as f64 * novelty * novelty) as usize).max(1);
+        let draws = ((context.roughness.draws(steps) as f64 * novelty * novelty) as usize).max(pass.draws);
         let train = |networks: &Networks, guess: &[(f64, usize)]| {
             let approximation = pass.approximation(networks);
             let (guess, next) = (approximation.blend(i as f64, guess)?, approximation.at((i + 1) as f64, 1)?);
@@ -91,7 +85,7 @@ impl Trainer for Regression {
                 later: Some([&at_end.law, &last.law]),
                 iterations,
             };
-            regress(&labels, training, Some(&last.net))
+            regress(&labels, training, Some(&last.net), (steps - i).is_power_of_two())
         };
 
         // The guess must be good to O(h²). It is extrapolated from two nodes between which u is

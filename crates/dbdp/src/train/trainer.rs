@@ -16,6 +16,8 @@ pub(crate) struct Pass<'a> {
     pub engine: &'a Engine,
     pub settings: &'a Dbdp,
     pub sizes: &'a Sizes,
+    /// The fewest draws of the noise in a label.
+    pub draws: usize,
 }
 
 impl Pass<'_> {

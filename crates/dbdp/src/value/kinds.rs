@@ -4,14 +4,13 @@ use deeponet::ridge::Ridge;
 use hilbert_expr::Expr;
 use serde::{Deserialize, Serialize};
 
+use super::backbone::Backbone;
 use super::deeponet::PaperNet;
 use super::features::Frame;
 use super::field::Fields;
-use super::labelled::Table;
-use super::network::{Fitted, Network, Outputs, Passage, Training};
+use super::network::{Fitted, Network, Outputs, Passage};
 use crate::error::Result;
 use crate::problem::Context;
-use crate::settings::Architecture;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -20,6 +19,10 @@ pub(crate) enum Net {
     Ridge(Ridge),
     /// The same, with weights that are shared along the field.
     Field(Fields),
+    /// What linear regression finds in closed form.
+    Backbone(Backbone),
+    /// A sum of those three kinds.
+    Sum(Vec<Net>),
     /// û and ẑ, as outputs of one DeepONet.
     Paper(PaperNet),
     /// φ itself.
@@ -34,28 +37,48 @@ impl<N> Fitted<N> {
 }
 
 impl Net {
-    fn as_ridge(&self) -> Option<&Ridge> {
-        if let Self::Ridge(ridge) = self { Some(ridge) } else { None }
+    /// The networks that it is the sum of.
+    pub(super) fn parts(&self) -> &[Self] {
+        if let Self::Sum(parts) = self { parts } else { std::slice::from_ref(self) }
     }
 
-    fn as_fields(&self) -> Option<&Fields> {
-        if let Self::Field(fields) = self { Some(fields) } else { None }
+    pub(super) fn sum(mut parts: Vec<Self>) -> Self {
+        if parts.len() == 1 { parts.remove(0) } else { Self::Sum(parts) }
     }
 
-    /// The network of the round's kind that is fitted to this table. The work is that of the fit alone.
-    pub fn regress(table: &Table, training: &Training, start: Option<&Self>) -> Result<Option<Fitted<Self>>> {
-        Ok(match training.sizes.network {
-            Architecture::Ridge => Ridge::fit_to(table, training, start.and_then(Self::as_ridge))?
-                .map(|fitted| fitted.into_net(Self::Ridge)),
-            Architecture::Field => Fields::fit_to(table, training, start.and_then(Self::as_fields))?
-                .map(|fitted| fitted.into_net(Self::Field)),
-        })
+    pub(super) fn ridge(&self) -> Option<&Ridge> {
+        self.parts().iter().find_map(|part| if let Self::Ridge(ridge) = part { Some(ridge) } else { None })
+    }
+
+    pub(super) fn fields(&self) -> Option<&Fields> {
+        self.parts().iter().find_map(|part| if let Self::Field(fields) = part { Some(fields) } else { None })
+    }
+
+    pub(super) fn backbone(&self) -> Option<&Backbone> {
+        self.parts().iter().find_map(|part| if let Self::Backbone(own) = part { Some(own) } else { None })
+    }
+
+    /// Adds a number to it.
+    pub(super) fn shift(&mut self, by: f64) {
+        match self {
+            Self::Ridge(Ridge { constant, .. }) | Self::Backbone(Backbone { constant, .. }) => {
+                *constant += by
+            }
+            Self::Field(Fields(nets)) => nets.iter_mut().take(1).for_each(|net| net.head.constant += by),
+            Self::Sum(parts) => parts.iter_mut().take(1).for_each(|part| part.shift(by)),
+            Self::Paper(_) | Self::Terminal => {}
+        }
     }
 
     pub fn outputs(&self, context: &Context, t: f64, frame: &Frame, x: &Expr) -> Result<Outputs> {
         match self {
             Self::Ridge(ridge) => ridge.outputs(context, t, frame, x),
             Self::Field(fields) => fields.outputs(context, t, frame, x),
+            Self::Backbone(backbone) => Ok(Outputs::of(context, t, x, backbone.graph(frame, x))),
+            Self::Sum(parts) => {
+                let add = |sum, part: &Self| part.outputs(context, t, frame, x).map(|own| own.u + sum);
+                Ok(Outputs::of(context, t, x, parts.iter().try_fold(Expr::from(0.0), add)?))
+            }
             Self::Paper(net) => net.outputs(context, t, frame, x),
             Self::Terminal => Ok(Outputs::of(context, t, x, context.terminal(x))),
         }
@@ -65,25 +88,47 @@ impl Net {
         match self {
             Self::Ridge(ridge) => ridge.suits(context, frame),
             Self::Field(fields) => fields.suits(context, frame),
+            Self::Backbone(backbone) => backbone.suits(context.dimension()),
+            Self::Sum(parts) => parts.iter().all(|part| part.suits(context, frame)),
             Self::Paper(net) => net.suits(context, frame),
             Self::Terminal => true,
         }
     }
 
-    /// A weighted sum, if it is one network again.
+    /// A weighted sum, if it has one network of each kind again.
     pub fn merged(terms: &[(f64, &Self)]) -> Option<Self> {
-        fn all<N: Network>(terms: &[(f64, &Net)], kind: fn(&Net) -> Option<&N>) -> Option<N> {
-            N::merged(
-                &terms.iter().map(|(weight, net)| Some((*weight, kind(net)?))).collect::<Option<Vec<_>>>()?,
-            )
+        fn all<N>(
+            terms: &[(f64, &Net)],
+            kind: fn(&Net) -> Option<&N>,
+            sum: fn(&[(f64, &N)]) -> N,
+        ) -> Option<N> {
+            let own: Vec<_> = terms.iter().filter_map(|(weight, net)| Some((*weight, kind(net)?))).collect();
+            (!own.is_empty()).then(|| sum(&own))
         }
-        all(terms, Self::as_ridge).map(Self::Ridge).or_else(|| all(terms, Self::as_fields).map(Self::Field))
+        if terms.iter().any(|(_, net)| matches!(net, Self::Paper(_) | Self::Terminal)) {
+            return None;
+        }
+        let parts = [
+            all(terms, Self::ridge, Ridge::sum).map(Self::Ridge),
+            all(terms, Self::fields, Fields::sum).map(Self::Field),
+            all(terms, Self::backbone, Backbone::sum).map(Self::Backbone),
+        ];
+        Some(Self::sum(parts.into_iter().flatten().collect()))
     }
 
     pub fn control_variate(&self, passage: &Passage) -> Result<Expr> {
         match self {
             Self::Ridge(ridge) => ridge.control_variate(passage),
             Self::Field(fields) => fields.control_variate(passage),
+            Self::Backbone(backbone) => backbone.control_variate(passage),
+            Self::Sum(parts) => {
+                // Waves follow ψ too.
+                let (has_waves, silent) =
+                    (self.backbone().is_some_and(Backbone::has_waves), |_: &Expr, _: &Expr| 0.0.into());
+                let passage =
+                    &Passage { source: if has_waves { &silent } else { passage.source }, ..*passage };
+                parts.iter().try_fold(0.0.into(), |sum: Expr, part| Ok(sum + part.control_variate(passage)?))
+            }
             Self::Paper(net) => net.control_variate(passage),
             Self::Terminal => Ok(0.0.into()),
         }

@@ -1,5 +1,6 @@
 //! A node's states with their labels, which any kind of network can then be fitted to.
 
+use hilbert::nalgebra::DMatrix;
 use hilbert_expr::{Expr, Function, Program};
 use rayon::prelude::*;
 
@@ -33,6 +34,7 @@ fn labeller(label: &Function<2>, Training { context, frame, t, .. }: &Training) 
     Function { inputs: label.inputs.clone(), outputs: columns.each().map(Expr::clone) }.compile()
 }
 
+#[derive(Clone)]
 pub(crate) struct Table<'a> {
     pub labels: &'a Labels<'a>,
     /// Those of each chunk of the states.
@@ -69,6 +71,63 @@ impl<'a> Table<'a> {
             work: Engine::work_to_build(&labeller)
                 + engine.work_to_run(&labeller) * training.samples() as f64,
         })
+    }
+
+    /// (x, a label, its gradient) ↦ what a function of the state misses of those.
+    fn misses(
+        Training { context, frame, .. }: &Training,
+        part: impl FnOnce(&Expr) -> Expr,
+    ) -> Function<3, 2> {
+        let n = context.dimension();
+        Function::new([n, 1, n], |[x, value, gradient]| {
+            let part = part(x);
+            [value - &part, gradient - frame.gradient(&part.gradient(x))]
+        })
+    }
+
+    /// Runs a program of (x, the label, its gradient) on every sample. It gives the work too.
+    fn run<const O: usize>(&self, training: &Training, program: &Program<3, O>) -> (Vec<[Batch; O]>, f64) {
+        let Training { engine, states, .. } = training;
+        let run = |(x, own): (_, &Columns<Batch>)| engine.run(program, [x, &own.value, &own.gradient]);
+        (
+            states.par_iter().zip(&self.columns).map(run).collect(),
+            Engine::work_to_build(program) + engine.work_to_run(program) * training.samples() as f64,
+        )
+    }
+
+    /// The table of what a function of the state leaves of the labels, in the same units. Its work is that of
+    /// taking the function out.
+    pub(super) fn less(&self, training: &Training, part: impl FnOnce(&Expr) -> Expr) -> Self {
+        let ((misses, work), mut table) =
+            (self.run(training, &Self::misses(training, part).compile()), self.clone());
+        table.scaling.offset = training.engine.moments(&misses, |[value, _]| [value])[0].mean[0];
+        for (columns, [value, gradient]) in table.columns.iter_mut().zip(misses) {
+            (columns.value, columns.gradient) = (value, gradient);
+        }
+        Self { work, ..table }
+    }
+
+    /// The mean product of each pair of `rows` of (the coordinates, what `model` misses of the label, what it
+    /// misses of the gradient), and the work. Misses are in the units of a fit.
+    pub(super) fn gram(
+        &self,
+        training: &Training,
+        model: impl FnOnce(&Expr) -> Expr,
+        rows: impl FnOnce([&Expr; 3]) -> Expr,
+    ) -> (DMatrix<f64>, f64) {
+        let Function { inputs, outputs: [value, gradient] } = Self::misses(training, model);
+        let [value, gradient] =
+            [value / self.scaling.size, gradient * Expr::constant(&self.lengths()) / self.scaling.size];
+        let rows = rows([&inputs[0].apply(&training.frame.to), &value, &gradient]);
+        let count = rows.width();
+        let (batches, work) = self.run(training, &Function { inputs, outputs: [rows] }.compile());
+        let gram = training.engine.gram(count, batches.into_iter().map(|[batch]| batch).collect());
+        (gram, work + (count * count * training.samples()) as f64 / 2.0)
+    }
+
+    /// The length along each coordinate over which a miss in the gradient counts.
+    pub(super) fn lengths(&self) -> Vec<f64> {
+        self.scaling.law().scale.iter().map(|scale| self.scaling.zoom * scale).collect()
     }
 
     /// The mean miss of a fit where it will be used. The misses elsewhere are dropped, so these must

@@ -1,6 +1,7 @@
 //! û at any time: the grid, what the networks read, and the kinds of network.
 
 mod approximation;
+mod backbone;
 mod deeponet;
 mod features;
 mod fence;
@@ -9,6 +10,7 @@ mod grid;
 mod kinds;
 mod labelled;
 mod network;
+mod regress;
 mod ridge;
 mod scaling;
 mod sensing;
@@ -20,5 +22,5 @@ pub(crate) use self::features::{Features, Frames};
 pub(crate) use self::fence::Fence;
 pub(crate) use self::grid::Grid;
 pub(crate) use self::kinds::Net;
-pub(crate) use self::labelled::Table;
 pub(crate) use self::network::{Fitted, Labels, Law, Network, Outputs, Passage, Training};
+pub(crate) use self::regress::regress;

@@ -28,11 +28,6 @@ pub(crate) trait Network: Sized {
     /// Whether its sizes suit the problem, and its features. Those of a damaged file may not.
     fn suits(&self, context: &Context, frame: &Frame) -> bool;
 
-    /// A weighted sum of such networks, if that is one network again.
-    fn merged(_terms: &[(f64, &Self)]) -> Option<Self> {
-        None
-    }
-
     /// A term of mean zero that follows the even part of its noise over a step.
     fn control_variate(&self, _passage: &Passage) -> Result<Expr> {
         Ok(0.0.into())
@@ -131,6 +126,17 @@ pub(crate) struct Passage<'a> {
     pub diffusive: usize,
     /// (x, those normals) ↦ the state at the end, with no control.
     pub landing: &'a dyn Fn(&Expr, &Expr) -> Expr,
-    /// (x, the state at the end) ↦ what ψ there adds to the label.
+    /// (x, the state at the end) ↦ what ψ there adds to the label, beyond its terms in a·z and in y.
     pub source: &'a dyn Fn(&Expr, &Expr) -> Expr,
+    /// The state at the end ↦ all that ψ there adds.
+    pub driver: &'a dyn Fn(&Expr) -> Expr,
+    /// What the term in y multiplies û at the end by. The variate is multiplied by it too.
+    pub growth: &'a Expr,
+}
+
+impl Passage<'_> {
+    /// Where the state lands under the control, without noise.
+    pub fn still(&self) -> Expr {
+        (self.landing)(self.x, &(self.h.sqrt() * self.control).embed(0, self.diffusive))
+    }
 }

@@ -22,6 +22,7 @@ const LEAST_SHARES: [f64; 2] = [1e-4, 0.8];
 const LEAST_ZOOM: f64 = 1e-3;
 
 /// What is known of each sample, before scaling.
+#[derive(Clone)]
 pub(super) struct Columns<T> {
     pub value: T,
     pub reductions: T,
@@ -48,6 +49,7 @@ impl<T> Columns<T> {
 }
 
 /// How the features and the value are brought to size 1.
+#[derive(Clone)]
 pub(super) struct Scaling {
     /// The number of reductions.
     pub reductions: usize,
@@ -116,6 +118,14 @@ impl Scaling {
             size: or_one(size.max(resolution / 100.0 * value.mean[0].abs())),
             zoom,
         }
+    }
+
+    /// The most important coordinates, in rising order.
+    pub fn leading(&self, count: usize) -> Vec<usize> {
+        let coordinate = |place: &usize| self.inputs[self.reductions + place] - self.reductions;
+        let mut leading: Vec<_> = self.ranking.iter().take(count).map(coordinate).collect();
+        leading.sort_unstable();
+        leading
     }
 
     fn of_inputs(&self, list: &[f64]) -> Vec<f64> {

@@ -1,10 +1,71 @@
-//! The even part of a softplus unit's noise over a step, which every control variate is made of.
+//! What control variates are made of.
 
 use std::f64::consts::PI;
 
-use hilbert_expr::{Expr, Unary};
+use hilbert::nalgebra::DMatrix;
+use hilbert::{LANES, Operator, block};
+use hilbert_expr::{Expr, Function, Unary};
 
-/// Units whose arguments move by normal numbers with mean 0.
+use super::network::Passage;
+use crate::error::Result;
+
+/// A matrix, which is sparse if most of it is 0.
+pub(super) fn operator(matrix: &DMatrix<f64>) -> Result<Operator> {
+    let entries = matrix
+        .iter()
+        .enumerate()
+        .filter(|(_, value)| **value != 0.0)
+        .map(|(at, &value)| (at % matrix.nrows(), at / matrix.nrows(), value));
+    Ok(if entries.clone().count() > matrix.len() / 4 {
+        Operator::dense(matrix)
+    } else {
+        Operator::sparse(matrix.nrows(), matrix.ncols(), entries)?
+    })
+}
+
+/// How much stronger the noise is at `x` than at the typical state.
+pub(super) fn noise_ratio(&Passage { context, t, x, .. }: &Passage, typical: &Expr) -> Expr {
+    let model = &context.equation.model;
+    let strength = |x: &Expr| {
+        let [noise] =
+            model.diffusion.call([&context.inside(t), x, &Expr::from(1.0).repeat(model.noise_modes())]);
+        noise.dot(&noise).sqrt()
+    };
+    if model.is_additive() { 1.0.into() } else { strength(x) * strength(typical).unary(Unary::Inverse) }
+}
+
+/// How the normals of a step move some linear readings of the state, by the step's derivative at a typical state.
+pub(super) struct Moves {
+    pub matrix: DMatrix<f64>,
+    pub moved: Expr,
+    /// What that is to be multiplied by at the sample's own state.
+    pub strength: Expr,
+}
+
+impl Moves {
+    pub fn of(passage: &Passage, read: impl FnOnce(&Expr) -> Expr) -> Result<Self> {
+        let (typical, xi) =
+            (Expr::constant(&passage.from.from.apply(&passage.law.centre)?), Expr::input(passage.diffusive));
+        let end = read(&(passage.landing)(&typical, &xi));
+        let adjoint = Function::new([end.width()], |[reading]| {
+            Function { inputs: [xi.clone()], outputs: [end.pull_back(reading, &xi)] }
+                .call([&Expr::zeros(xi.width())])
+        });
+        let (program, mut matrix, mut scratch) =
+            (adjoint.compile(), DMatrix::zeros(end.width(), xi.width()), Vec::new());
+        for first in (0..end.width()).step_by(LANES) {
+            let [rows] = program.run([&block::unit_vectors(end.width(), first)], &mut scratch);
+            for (mut column, row) in matrix.column_iter_mut().zip(rows) {
+                let entries = column.iter_mut().skip(first).zip(row.0);
+                entries.for_each(|(entry, value)| *entry = if value.is_finite() { value } else { 0.0 });
+            }
+        }
+        let moved = passage.normals.select(0..xi.width()).apply(&operator(&matrix)?);
+        Ok(Self { matrix, moved, strength: noise_ratio(passage, &typical) })
+    }
+}
+
+/// Softplus units whose arguments move by normal numbers with mean 0.
 pub(super) struct Shaken {
     /// The slope of each, averaged over its move.
     pub sigmoid: Expr,

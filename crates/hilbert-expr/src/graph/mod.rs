@@ -4,6 +4,7 @@
 //! the typed [`Term`](crate::Term) layer rules out for anything that a user writes.
 
 mod check;
+mod curves;
 mod degree;
 mod derivative;
 mod each;
@@ -14,6 +15,7 @@ mod program;
 mod run;
 mod tape;
 
+pub use curves::Curve;
 pub use each::Each;
 pub use expr::{BlockMap, Expr};
 pub use function::Function;

@@ -13,6 +13,20 @@ pub struct Threshold {
 }
 
 impl Expr {
+    /// The gradient of each number that is affine in `input` and has its sine or cosine taken in it.
+    pub fn frequencies(&self, input: &Self) -> Vec<Vec<f64>> {
+        let of = |node: &Self| match (&node.0.op, &node.0.args[..]) {
+            (Op::Unary(Unary::Sin | Unary::Cos), [angle])
+                if angle.width() == 1 && angle.is_affine_in(input) =>
+            {
+                let gradient = angle.gradient(input);
+                gradient.as_constant().filter(|_| !gradient.is_zero()).map(<[f64]>::to_vec)
+            }
+            _ => None,
+        };
+        ordered(std::slice::from_ref(self)).into_iter().filter_map(of).collect()
+    }
+
     /// The thresholds of the operations in it that depend on `input`.
     pub fn thresholds(&self, input: &Self) -> Vec<Threshold> {
         let of = |node: &Self| {

@@ -20,6 +20,12 @@ use crate::problem::Context;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Fields(pub Vec<FieldNet>);
 
+impl Fields {
+    pub fn sum(terms: &[(f64, &Self)]) -> Self {
+        Self(terms.iter().flat_map(|(weight, own)| own.0.iter().map(|net| net.times(*weight))).collect())
+    }
+}
+
 impl Network for Fields {
     type Target<'a> = Table<'a>;
 
@@ -54,11 +60,10 @@ impl Network for Fields {
             goal: table.goal,
             seed: training.settings.seed,
         };
-        let (mut net, loss) = fitting.run(start.and_then(|start| start.0.first()), |pass| {
+        let (net, loss) = fitting.run(start.and_then(|start| start.0.first()), |pass| {
             work += pass.cost(count);
             engine.field_pass(pass, *blocks, &samples)
         });
-        net.head.constant += table.mean_miss(training, |x| net.graph(&sensors, &x.apply(&frame.to)));
         Ok(table.fitted(Self(vec![net]), loss, work))
     }
 
@@ -71,12 +76,6 @@ impl Network for Fields {
 
     fn suits(&self, _: &Context, frame: &Frame) -> bool {
         frame.sensors().is_ok_and(|sensors| self.0.iter().all(|net| net.check(&sensors).is_ok()))
-    }
-
-    fn merged(terms: &[(f64, &Self)]) -> Option<Self> {
-        Some(Self(
-            terms.iter().flat_map(|(weight, own)| own.0.iter().map(|net| net.times(*weight))).collect(),
-        ))
     }
 
     fn control_variate(&self, passage: &Passage) -> Result<Expr> {

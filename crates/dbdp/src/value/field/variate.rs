@@ -11,7 +11,7 @@ use hilbert_expr::{Expr, Function};
 use crate::backend::or_one;
 use crate::error::Result;
 use crate::value::network::Passage;
-use crate::value::variate::Shaken;
+use crate::value::variate::{Shaken, noise_ratio};
 
 /// Where the noise of the typical state is weaker than this share of its mean square, it says little
 /// of that of others.
@@ -57,7 +57,7 @@ fn at_point(local: &Ridge, inputs: &Expr, [moves, covariances]: [&Expr; 2]) -> E
 }
 
 pub(super) fn control_variate(nets: &[FieldNet], passage: &Passage) -> Result<Expr> {
-    let Passage { context, t, h, to, law, x, normals, control, .. } = *passage;
+    let Passage { context, t, h, to, law, x, normals, .. } = *passage;
     let (model, sensors, time) = (&context.between_jumps, to.sensors()?, context.inside(t + h / 2.0));
     let (m, points, halfway) = (context.noise_modes(), sensors.points(), model.semigroup.at(h / 2.0)?);
     let moved = |x: &Expr, xi: &Expr| {
@@ -83,9 +83,8 @@ pub(super) fn control_variate(nets: &[FieldNet], passage: &Passage) -> Result<Ex
         (square(x) / usual.max(least)).frozen()
     });
 
-    let still = (h.sqrt() * control).embed(0, passage.diffusive);
-    let channels = sensors.read(&(passage.landing)(x, &still).apply(&to.to));
-    let weights = Expr::constant(sensors.weights());
+    let channels = sensors.read(&passage.still().apply(&to.to));
+    let (weights, strength) = (Expr::constant(sensors.weights()), noise_ratio(passage, &typical));
     let of_net = |net: &FieldNet| {
         let local = match &ratio {
             None => sensors.at_each(&channels, [&own, &covariances], |inputs, noise| {
@@ -99,10 +98,17 @@ pub(super) fn control_variate(nets: &[FieldNet], passage: &Passage) -> Result<Ex
                 },
             ),
         };
-        let (reduction, head) =
-            (net.reduction(&sensors, &channels), Function::new([1], |[r]| [net.head.graph(r)]));
-        let slope = Function { outputs: [head.outputs[0].gradient(&head.inputs[0])], ..head };
-        slope.call([&reduction])[0].frozen() * local.dot(&weights)
+        let reduction = Function::new([channels.width()], |[channels]| [net.reduction(&sensors, channels)]);
+        let outputs = [reduction.outputs[0].clone(), reduction.outputs[0].gradient(&reduction.inputs[0])];
+        let [reduction, gradient] = Function { inputs: reduction.inputs, outputs }.call([&channels]);
+        let head = Function::new([1], |[r]| [net.head.graph(r)]);
+        let [slope] =
+            Function { outputs: [head.outputs[0].gradient(&head.inputs[0])], ..head }.call([&reduction]);
+        // The head is a network of one channel, which the noise moves along the reduction's gradient.
+        let along = (&strength * moves.outputs[0].pull_back(&gradient, &moves.inputs[0])).frozen();
+        let of_head =
+            at_point(&net.head, &reduction.frozen(), [&along.dot(&normals.select(0..m)), &along.dot(&along)]);
+        slope.frozen() * local.dot(&weights) + of_head
     };
     Ok(nets.iter().fold(0.0.into(), |sum: Expr, net| sum + of_net(net)))
 }

@@ -30,9 +30,7 @@ pub(super) fn regress(table: &Table, training: &Training, warm: Option<&Ridge>) 
         work += pass.cost(count);
         engine.pass(pass, *blocks, &samples)
     });
-    let mut ridge = scaling.undo(ridge);
-    ridge.constant += table.mean_miss(training, |x| ridge.graph(&training.frame.read(&ridge.inputs, x)));
-    table.fitted(ridge, loss, work)
+    table.fitted(scaling.undo(ridge), loss, work)
 }
 
 /// The network that a fit starts from, in scaled units: `warm`, with as many new units as it lacks.

@@ -31,10 +31,6 @@ impl Network for Ridge {
             && self.inputs.iter().take_while(|&&input| input < reductions).count() == reductions
     }
 
-    fn merged(terms: &[(f64, &Self)]) -> Option<Self> {
-        Some(Self::sum(terms))
-    }
-
     fn control_variate(&self, passage: &Passage) -> Result<Expr> {
         variate::control_variate(self, passage)
     }

@@ -6,13 +6,13 @@
 use deeponet::ridge::Ridge;
 use hilbert::nalgebra::DMatrix;
 use hilbert::{LANES, Operator, Row, block};
-use hilbert_expr::{Expr, Function, Program, Unary};
+use hilbert_expr::{Expr, Function, Program};
 
 use stochastic::Scheme;
 
 use crate::error::Result;
 use crate::value::network::{Law, Passage};
-use crate::value::variate::Shaken;
+use crate::value::variate::{Shaken, noise_ratio, operator};
 
 /// The most modes of the noise that it covers. Its matrices have a column for each.
 const MOST_MODES: usize = 256;
@@ -36,19 +36,6 @@ fn covered_modes(Passage { context, to, .. }: &Passage, ridge: &Ridge) -> usize 
     let reductions = to.reductions.len();
     let read = ridge.inputs[reductions..].iter().map(|input| 1 + (input - reductions) % spde.basis.modes());
     read.fold(all - negligible.count(), usize::max).min(all).min(MOST_MODES)
-}
-
-fn operator(matrix: &DMatrix<f64>) -> Result<Operator> {
-    let entries = matrix
-        .iter()
-        .enumerate()
-        .filter(|(_, value)| **value != 0.0)
-        .map(|(at, &value)| (at % matrix.nrows(), at / matrix.nrows(), value));
-    Ok(if entries.clone().count() > matrix.len() / 4 {
-        Operator::dense(matrix)
-    } else {
-        Operator::sparse(matrix.nrows(), matrix.ncols(), entries)?
-    })
 }
 
 /// V and D of a map from (x, ξ) at one state, by central differences.
@@ -137,17 +124,6 @@ impl Landing {
         }
         Ok([value, variance])
     }
-}
-
-/// How much stronger the noise is at `x` than at the typical state.
-fn noise_ratio(&Passage { context, t, x, .. }: &Passage, typical: &Expr) -> Expr {
-    let model = &context.equation.model;
-    let strength = |x: &Expr| {
-        let [noise] =
-            model.diffusion.call([&context.inside(t), x, &Expr::from(1.0).repeat(model.noise_modes())]);
-        noise.dot(&noise).sqrt()
-    };
-    if model.is_additive() { 1.0.into() } else { strength(x) * strength(typical).unary(Unary::Inverse) }
 }
 
 pub(super) fn control_variate(ridge: &Ridge, passage: &Passage) -> Result<Expr> {

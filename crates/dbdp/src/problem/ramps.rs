@@ -1,0 +1,107 @@
+//! Finds the jumps and kinks of a formula by what it does, and gives each jump the derivative of a ramp.
+//!
+//! A pathwise derivative would miss a jump, or a rise that is too steep for the samples to meet.
+
+use hilbert::{LANES, Row};
+use hilbert_expr::{Curve, Expr, Function};
+
+use super::Equation;
+use super::driver::Unknowns;
+use super::survey::{Survey, deviation, stand_in};
+
+/// A curve is read at this many points to a deviation of its argument, and this many deviations to each side.
+const DENSITY: usize = 32;
+const SIDE: usize = 5;
+
+/// A rise is sudden if one gap between points has this share of it, among this many gaps to each side.
+const SUDDEN: (f64, usize) = (0.4, 8);
+
+/// A function, and how its inputs follow from a time and a state.
+struct Site<'a, const I: usize> {
+    survey: &'a Survey,
+    function: &'a Function<I>,
+    inputs: &'a dyn Fn(&Expr, &Expr) -> [Expr; I],
+}
+
+fn differences(values: &[f64]) -> Vec<f64> {
+    values.windows(2).map(|pair| pair[1] - pair[0]).collect()
+}
+
+/// Whether evenly spaced values go from one level to another at once. A pole comes back, and is no jump.
+fn has_jump(values: &[f64], rounding: f64) -> bool {
+    let (share, side) = SUDDEN;
+    values.windows(2 * side + 2).any(|around| {
+        let (gap, whole) = (around[side + 1] - around[side], around[2 * side + 1] - around[0]);
+        let is_largest = around.windows(2).all(|pair| (pair[1] - pair[0]).abs() <= gap.abs());
+        is_largest && gap.abs() > rounding && (share..=1.5).contains(&(gap / whole))
+    })
+}
+
+impl<const I: usize> Site<'_, I> {
+    /// The mean and the deviation of the coordinates of one of its nodes, at the surveyed states.
+    fn spread(&self, node: &Expr) -> (f64, f64) {
+        let own = Function { inputs: self.function.inputs.clone(), outputs: [node.clone()] };
+        let values = self.survey.values::<f64>(|t, x| own.call((self.inputs)(t, x).each_ref())[0].clone());
+        let mean = values.iter().map(Row::total).sum::<f64>() / (values.len() * LANES) as f64;
+        (mean, deviation(&values) / (values.len() as f64).sqrt())
+    }
+
+    /// Whether a curve has a jump where the states are, and whether its slope has.
+    fn breaks(&self, curve: &Curve) -> [bool; 2] {
+        // A `step` is known for what it is.
+        if curve.is_polynomial || curve.has_step {
+            return [false; 2];
+        }
+        let ((mean, deviation), program) = (self.spread(&curve.argument), curve.shape.compile());
+        let (mut lines, mut scratch) = (vec![Vec::new(); curve.shape.outputs[0].width()], Vec::new());
+        for first in (0..2 * SIDE * DENSITY).step_by(LANES) {
+            let points =
+                Row::from_fn(|i| mean + deviation * ((first + i) as f64 / DENSITY as f64 - SIDE as f64));
+            let [rows] = program.run([&[points]], &mut scratch);
+            lines.iter_mut().zip(rows).for_each(|(line, row)| line.extend(row.0));
+        }
+        lines.iter().fold([false; 2], |[jumps, bends], line| {
+            let rounding = 1e-9 * line.iter().fold(0.0, |most, value| value.abs().max(most));
+            [jumps || has_jump(line, rounding), bends || has_jump(&differences(line), rounding)]
+        })
+    }
+
+    fn with_ramps(&self, share: f64) -> Function<I> {
+        let mut function = self.function.clone();
+        // From the outside in, so that the curves which are still to come stay in the graph.
+        for curve in self.function.outputs[0].curves().iter().rev().filter(|curve| self.breaks(curve)[0]) {
+            let half = 3f64.sqrt() * share * self.spread(&curve.argument).1;
+            let slope = ((curve.moved(&half.into()) - curve.moved(&(-half).into())) / (2.0 * half)).frozen();
+            let ramped = curve.value.with_derivative_of(&(slope * &curve.argument));
+            function.outputs =
+                Function { inputs: [curve.value.clone()], outputs: function.outputs }.call([&ramped]);
+        }
+        function.with_smooth_steps(|argument| share * self.spread(argument).1)
+    }
+}
+
+impl Survey {
+    /// Whether φ or its slope changes at once, however smooth its formula looks.
+    pub fn is_steep(&self, Equation { terminal, .. }: &Equation) -> bool {
+        let site = Site { survey: self, function: terminal, inputs: &|_, x| [x.clone()] };
+        terminal.outputs[0].curves().iter().any(|curve| site.breaks(curve).contains(&true))
+    }
+
+    /// Gives each jump of φ, ψ and F the derivative of a ramp. One of this `share` of its argument's
+    /// spread moves u by O(share²).
+    pub fn with_ramps(&self, equation: &Equation, share: f64) -> Equation {
+        let Equation { terminal, driver, model, .. } = equation;
+        let of_driver = |t: &Expr, x: &Expr| {
+            let Unknowns { y, z, nonlocal } = stand_in(equation, t, x);
+            [t.clone(), x.clone(), y, z, nonlocal]
+        };
+        let of_drift = Site { survey: self, function: &model.drift, inputs: &|t, x| [t.clone(), x.clone()] };
+        Equation {
+            terminal: Site { survey: self, function: terminal, inputs: &|_, x| [x.clone()] }
+                .with_ramps(share),
+            driver: Site { survey: self, function: driver, inputs: &of_driver }.with_ramps(share),
+            model: model.clone().with_smooth_drift(|argument| share * of_drift.spread(argument).1),
+            ..equation.clone()
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! The part of û that linear regression finds in closed form. A network learns the rest.
+
+mod quadratic;
+mod waves;
+
+use hilbert_expr::Expr;
+use serde::{Deserialize, Serialize};
+
+use self::quadratic::Quadratic;
+use self::waves::Waves;
+use super::features::Frame;
+use super::labelled::Table;
+use super::network::{Passage, Training};
+use super::variate::{Moves, operator};
+use crate::error::Result;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Backbone {
+    pub constant: f64,
+    quadratic: Quadratic,
+    waves: Waves,
+}
+
+impl Backbone {
+    /// The backbone that a node starts from: that of the next node, or at T silent waves.
+    pub fn at(table: &Table, training: &Training, start: Option<&Self>) -> Result<Self> {
+        let mut backbone = start.cloned().unwrap_or_default();
+        if training.t >= training.context.horizon() && !backbone.has_waves() {
+            backbone.waves = Waves::of(&training.context.equation, &table.scaling.law());
+        }
+        backbone.waves = backbone.waves.moved_to(training)?;
+        Ok(if backbone.is_quadratic() { backbone.with_quadratic(table, training) } else { backbone })
+    }
+
+    /// The same function, with a quadratic form on the coordinates that matter in this table.
+    pub fn with_quadratic(self, table: &Table, training: &Training) -> Self {
+        let (quadratic, constant) = self.quadratic.moved_to(table, training);
+        Self { constant: self.constant + constant, quadratic, ..self }
+    }
+
+    pub fn is_quadratic(&self) -> bool {
+        !self.quadratic.inputs.is_empty()
+    }
+
+    pub fn has_waves(&self) -> bool {
+        !self.waves.waves.is_empty()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        !self.is_quadratic() && !self.has_waves()
+    }
+
+    pub fn suits(&self, dimension: usize) -> bool {
+        self.quadratic.suits(dimension) && self.waves.suits(dimension)
+    }
+
+    pub fn graph(&self, frame: &Frame, x: &Expr) -> Expr {
+        self.quadratic.graph(&x.apply(&frame.to)) + self.waves.graph(x) + self.constant
+    }
+
+    pub fn sum(terms: &[(f64, &Self)]) -> Self {
+        let (quadratic, constant) =
+            Quadratic::sum(&Vec::from_iter(terms.iter().map(|(weight, own)| (*weight, &own.quadratic))));
+        Self {
+            constant: constant + terms.iter().map(|(weight, own)| weight * own.constant).sum::<f64>(),
+            quadratic,
+            waves: Waves::sum(&Vec::from_iter(terms.iter().map(|(weight, own)| (*weight, &own.waves)))),
+        }
+    }
+
+    /// Takes up what it can of what it misses together with `others`. It returns the fall in the loss that the
+    /// quadratic form gave, and the work.
+    pub fn refit(
+        &mut self,
+        table: &Table,
+        training: &Training,
+        others: impl Fn(&Expr) -> Expr,
+    ) -> Result<[f64; 2]> {
+        let (Self { constant, quadratic, waves }, mut work) = (self, 0.0);
+        if !waves.waves.is_empty() {
+            work += waves.refit(table, training, |x| {
+                others(x) + quadratic.graph(&x.apply(&training.frame.to)) + *constant
+            })?;
+        }
+        if quadratic.inputs.is_empty() {
+            return Ok([0.0, work]);
+        }
+        let [gain, miss, more] = quadratic.refit(table, training, |x| others(x) + waves.graph(x) + *constant);
+        *constant += miss;
+        Ok([gain, work + more])
+    }
+
+    /// The even part of its noise over a step, less the mean of that.
+    pub fn control_variate(&self, passage: &Passage) -> Result<Expr> {
+        let mut variate = Expr::from(0.0);
+        if self.is_quadratic() {
+            let read = |x: &Expr| x.apply(&passage.to.to).select(self.quadratic.inputs.iter().copied());
+            let (Moves { moved, matrix, strength }, form) =
+                (Moves::of(passage, read)?, self.quadratic.matrix() / 2.0);
+            let mean = hilbert::dense::product(&form, &matrix).dot(&matrix);
+            variate = strength.square() * (moved.apply(&operator(&form)?).dot(&moved) - mean);
+        }
+        if self.has_waves() {
+            let Moves { moved, matrix, strength } = Moves::of(passage, |x| self.waves.angles(x))?;
+            let variances = Expr::constant(&Vec::from_iter(matrix.row_iter().map(|row| row.norm_squared())));
+            let even = (&strength * moved).cos() - (-0.5 * strength.square() * variances).exp();
+            let waves = self.waves.with_source(passage)?;
+            // The label takes half of the control's move back, through a·z at the end.
+            let halfway = Passage { control: &(passage.control / 2.0), ..*passage }.still();
+            variate = variate + waves.each(&waves.angles(&halfway)).dot(&even) / passage.growth;
+        }
+        Ok(variate)
+    }
+}

@@ -1,0 +1,99 @@
+//! Fits û at one node: its backbone and its networks, each to what the others leave of the labels.
+
+use deeponet::ridge::Ridge;
+use hilbert_expr::Expr;
+
+use super::backbone::Backbone;
+use super::field::Fields;
+use super::kinds::Net;
+use super::labelled::Table;
+use super::network::{Fitted, Labels, Network, Training};
+use crate::error::Result;
+use crate::settings::Architecture;
+
+/// A quadratic form is added if it takes this share of the loss that the network leaves.
+const WORTHWHILE: f64 = 0.3;
+
+/// A ridge network stands beside a field network if it has this many samples for each coordinate.
+const SAMPLES_FOR_EACH: usize = 16;
+
+/// The sum of some networks, as a function of the state.
+fn value<'a>(parts: &'a [Net], training: &'a Training) -> Result<impl Fn(&Expr) -> Expr + use<'a>> {
+    let (Training { context, t, frame, .. }, x) = (training, Expr::input(training.context.dimension()));
+    let outputs = [Net::Sum(parts.to_vec()).outputs(context, *t, frame, &x)?.u];
+    let function = hilbert_expr::Function { inputs: [x], outputs };
+    Ok(move |x: &Expr| function.call([x])[0].clone())
+}
+
+/// One network of this kind, fitted to what the `others` leave.
+fn fit_beside(
+    kind: Architecture,
+    others: &[Net],
+    (table, training): (&Table, &Training),
+    start: Option<&Net>,
+) -> Result<Option<Fitted<Net>>> {
+    let rest = if others.is_empty() { None } else { Some(table.less(training, value(others, training)?)) };
+    let (table, work) = rest.as_ref().map_or((table, 0.0), |rest| (rest, rest.work));
+    let fitted = match kind {
+        Architecture::Field => Fields::fit_to(table, training, start.and_then(Net::fields))?
+            .map(|fitted| fitted.into_net(Net::Field)),
+        Architecture::Ridge => Ridge::fit_to(table, training, start.and_then(Net::ridge))?
+            .map(|fitted| fitted.into_net(Net::Ridge)),
+    };
+    Ok(fitted.map(|fitted| Fitted { work: fitted.work + work, ..fitted }))
+}
+
+/// Labels the states, and fits the round's kind of network from `start`. It gives nothing if a number stops being
+/// finite. With `may_grow`, it tries whether a full quadratic form would help.
+pub(crate) fn regress(
+    labels: &Labels,
+    training: &Training,
+    start: Option<&Net>,
+    may_grow: bool,
+) -> Result<Option<Fitted<Net>>> {
+    let Some(table) = Table::new(labels, training) else { return Ok(None) };
+    let has_samples =
+        training.samples() >= SAMPLES_FOR_EACH * training.context.dimension().min(training.sizes.inputs);
+    let kinds: &[_] = match training.sizes.network {
+        Architecture::Ridge => &[Architecture::Ridge],
+        Architecture::Field if has_samples => &[Architecture::Field, Architecture::Ridge],
+        Architecture::Field => &[Architecture::Field],
+    };
+    let earlier = |kind: &Architecture| match kind {
+        Architecture::Field => start?.fields().cloned().map(Net::Field),
+        Architecture::Ridge => start?.ridge().cloned().map(Net::Ridge),
+    };
+    let mut networks: Vec<_> = kinds.iter().map(earlier).collect();
+    let present = |networks: &[Option<Net>]| networks.iter().flatten().cloned().collect::<Vec<_>>();
+    let mut backbone = Backbone::at(&table, training, start.and_then(Net::backbone))?;
+    let (mut work, mut loss) = (table.work, f64::NAN);
+    if !backbone.is_empty() {
+        work += backbone.refit(&table, training, value(&present(&networks), training)?)?[1];
+    }
+    let of_backbone = |backbone: &Backbone| (!backbone.is_empty()).then(|| Net::Backbone(backbone.clone()));
+    for (j, &kind) in kinds.iter().enumerate() {
+        let (own, mut others) = (networks[j].take(), present(&networks));
+        others.extend(of_backbone(&backbone));
+        let Some(fitted) = fit_beside(kind, &others, (&table, training), own.as_ref())? else {
+            return Ok(None);
+        };
+        (networks[j], loss, work) = (Some(fitted.network), fitted.loss, work + fitted.work);
+    }
+    let mut parts = present(&networks);
+    if loss.sqrt() > table.goal
+        && (backbone.is_quadratic() || may_grow && loss.sqrt() > training.settings.accuracy())
+    {
+        let mut grown = backbone.clone().with_quadratic(&table, training);
+        let [gain, more] = grown.refit(&table, training, value(&parts, training)?)?;
+        if backbone.is_quadratic() || gain > WORTHWHILE * loss {
+            (backbone, loss) = (grown, (loss - gain).max(0.0));
+        }
+        work += more;
+    }
+    parts.extend(of_backbone(&backbone));
+    let miss =
+        if labels.is_used.is_some() { table.mean_miss(training, value(&parts, training)?) } else { 0.0 };
+    let mut net = Net::sum(parts);
+    net.shift(miss);
+    Ok(table.fitted(net, loss, work))
+}
