@@ -4,6 +4,7 @@
 //! the typed [`Term`](crate::Term) layer rules out for anything that a user writes.
 
 mod check;
+mod curves;
 mod degree;
 mod derivative;
 mod each;
@@ -16,6 +17,7 @@ mod run;
 mod single;
 mod tape;
 
+pub use curves::Curve;
 pub use each::Each;
 pub use expr::{BlockMap, Expr};
 pub use function::Function;
