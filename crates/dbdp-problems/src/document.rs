@@ -56,9 +56,18 @@ impl Item {
             DeValue::Integer(digits) => Value::Integer(
                 i128::from_str_radix(digits.as_str(), digits.radix()).map_err(|_| out_of_range())?,
             ),
-            DeValue::Float(digits) => Value::Float(
-                digits.as_str().parse().ok().filter(|x: &f64| x.is_finite()).ok_or_else(out_of_range)?,
-            ),
+            DeValue::Float(digits) => {
+                let may_be_infinite =
+                    ["horizon", "min", "max"].contains(&&*key) && digits.as_str().ends_with("inf");
+                Value::Float(
+                    digits
+                        .as_str()
+                        .parse()
+                        .ok()
+                        .filter(|x: &f64| x.is_finite() || may_be_infinite)
+                        .ok_or_else(out_of_range)?,
+                )
+            }
             DeValue::Array(items) => Value::List(
                 items.iter().map(|item| Self::new(key.clone(), item, source)).collect::<Result<_>>()?,
             ),

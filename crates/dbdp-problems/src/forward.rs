@@ -2,7 +2,7 @@
 
 use dbdp::hilbert::{Covariance, Operator};
 use dbdp::hilbert_expr::{Component, Term, Variable};
-use dbdp::stochastic::{Gaussian, Generator, Spde};
+use dbdp::stochastic::{Gaussian, Generator, Side, Spde};
 
 use crate::document::{Blame, Item, Value};
 use crate::layout::Layout;
@@ -60,6 +60,9 @@ fn spde(file: &Layout, values: &Values) -> Result<Spde> {
     }
     if let Some(item) = file.get("diffusion") {
         spde = diffusion(spde, item, values)?;
+    }
+    for (side, item) in Side::NAMED.iter().filter_map(|&(key, side)| Some((side, file.get(key)?))) {
+        spde = spde.boundary(side, values.formulas.term(item)?).map_err(dbdp::Error::from).blame(item)?;
     }
     spde.noise = file.get("noise").map(|noise| values.covariance(noise)).transpose()?;
     Ok(spde)

@@ -12,10 +12,27 @@ use crate::{Error, Mistake, Result};
 /// The tables that state the equation. The keys of `[define]` are the user's, and those of `[solver]` the solver's.
 const TABLES: [(&str, &[&str]); 5] = [
     ("space", &["basis", "modes", "length"]),
-    ("dynamics", &["horizon", "generator", "diffusivity", "speed", "drift", "diffusion", "noise"]),
+    (
+        "dynamics",
+        &[
+            "horizon",
+            "generator",
+            "diffusivity",
+            "speed",
+            "drift",
+            "diffusion",
+            "noise",
+            "left",
+            "right",
+            "bottom",
+            "top",
+            "front",
+            "back",
+        ],
+    ),
     ("jumps", &["rate", "size"]),
     ("start", &["state", "velocity", "spread", "velocity_spread"]),
-    ("equation", &["terminal", "driver", "obstacle", "exact"]),
+    ("equation", &["terminal", "driver", "cost", "reward", "discount", "obstacle", "exact"]),
 ];
 
 /// A problem file that has only known tables and keys, as the whole equation or one component sees it.
@@ -46,7 +63,7 @@ fn home_of(key: &str) -> Option<&'static str> {
 impl Layout {
     pub fn new(file: Section) -> Result<Self> {
         file.allow(
-            &[&["define", "solver", "components"][..], &TABLES.map(|(name, _)| name)].concat(),
+            &[&["define", "solver", "components", "controls"][..], &TABLES.map(|(name, _)| name)].concat(),
             home_of,
         )?;
         for (name, entry) in &file.entries {
@@ -58,24 +75,30 @@ impl Layout {
         Ok(Self { file: Rc::new(file), component: None })
     }
 
-    /// The file as each component sees it, in their order in the file.
-    pub fn components(&self) -> Result<Vec<Self>> {
-        let (mut components, keys) =
-            (Vec::new(), Vec::from_iter(component_keys().chain(TABLES[0].1.iter().copied())));
-        for (name, entry) in &self.table("components").entries {
-            let table = as_table(&format!("components.{name}"), entry)?;
-            table.allow(&keys, home_of)?;
-            components.push((name.clone(), entry.0.clone(), table.clone()));
+    /// The tables within one, which may have these keys, with their names and places, in their order in the file.
+    pub fn subtables(&self, outer: &str, keys: &[&str]) -> Result<Vec<(String, Place, Section)>> {
+        let mut tables = Vec::new();
+        for (name, entry) in &self.table(outer).entries {
+            let table = as_table(&format!("{outer}.{name}"), entry)?;
+            table.allow(keys, home_of)?;
+            tables.push((name.clone(), entry.0.clone(), table.clone()));
         }
+        // Those that overrides add come last.
+        tables.sort_by_key(|(_, place, _)| {
+            (!Rc::ptr_eq(&place.source, &self.file.place.source), place.span.start)
+        });
+        Ok(tables)
+    }
+
+    /// The file as each component sees it.
+    pub fn components(&self) -> Result<Vec<Self>> {
+        let components = self
+            .subtables("components", &Vec::from_iter(component_keys().chain(TABLES[0].1.iter().copied())))?;
         if let Some((key, item)) = component_keys().find_map(|key| Some((key, self.get(key)?)))
             && !components.is_empty()
         {
             return Err(item.place.error(Mistake::BesideComponents { key }));
         }
-        // Those that overrides add come last.
-        components.sort_by_key(|(_, place, _)| {
-            (!Rc::ptr_eq(&place.source, &self.file.place.source), place.span.start)
-        });
         Ok(components.into_iter().map(|own| Self { component: Some(own), ..self.clone() }).collect())
     }
 
@@ -135,6 +158,12 @@ impl Layout {
             | dbdp::Error::Forward(stochastic::Error::Term { part, source }) => (*part, Some(source)),
             dbdp::Error::Forward(stochastic::Error::Range { name, .. }) => (*name, None),
             dbdp::Error::Forward(stochastic::Error::Generator { .. }) => ("generator", None),
+            dbdp::Error::Free { .. } | dbdp::Error::Unpriced | dbdp::Error::Coupled { .. } => {
+                let place = self.get("cost").or(self.get("reward")).map(|item| item.place.clone());
+                return place.unwrap_or_else(|| self.table("controls").place).error(error);
+            }
+            dbdp::Error::Endless { what } => (if *what == "terminal" { what } else { "horizon" }, None),
+            dbdp::Error::TwoForms => ("driver", None),
             _ => ("modes", None),
         };
         let is_blamed = |own: &Self| match (source, own.name()) {

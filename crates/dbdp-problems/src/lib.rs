@@ -10,6 +10,7 @@
 //! ```
 
 mod catalogue;
+mod controls;
 mod convergence;
 mod document;
 mod error;

@@ -2,6 +2,7 @@
 
 use dbdp::{Dbdp, Kolmogorov};
 
+use crate::controls::Controls;
 use crate::document::{Blame, Section};
 use crate::formulas::Formulas;
 use crate::layout::Layout;
@@ -34,20 +35,43 @@ impl Problem {
         overrides.iter().try_for_each(|assignment| file.set(assignment))?;
         let file = Layout::new(file)?;
         let spaces = Spaces::read(&file)?;
-        let formulas = Formulas::new(&file.table("define"), &spaces.basis, spaces.names()?)?;
+        let mut names = spaces.names()?;
+        let controls = Controls::read(
+            &file,
+            &spaces.basis,
+            &Vec::from_iter(names.iter().map(|(name, _)| name.as_str())),
+        )?;
+        names.extend(controls.components().map(|own| (own.name.clone(), own.control())));
+        let formulas = Formulas::new(&file.table("define"), &spaces.basis, names)?;
         let values = Values { basis: spaces.basis, formulas: &formulas, horizon: None };
-        let horizon = values.number(file.required("horizon", "1.0")?)?;
-        let values = Values { horizon: Some(horizon), ..values };
+        let horizon = file.required("horizon", "1.0")?;
+        let is_endless = horizon.literal() == Some(f64::INFINITY) || horizon.one_of(&[("inf", ())]).is_ok();
+        let horizon = if is_endless { f64::INFINITY } else { values.number(horizon)? };
+        let values = Values { horizon: (!is_endless).then_some(horizon), ..values };
 
-        let (spde, start) = forward::read(&file, &spaces, &values)?;
+        let (mut spde, start) = forward::read(&file, &spaces, &values)?;
+        spde.controls = controls.bounded(&values)?;
         if let Some(driver) = file.get("driver").filter(|driver| driver.names().contains(&"y"))
             && spde.components.iter().any(|(component, _)| component.name == "y")
         {
             return Err(Mistake::AmbiguousY).blame(driver);
         }
         let term = |key| file.get(key).map(|item| values.term(item)).transpose();
+        let (cost, reward) = (term("cost")?, term("reward")?);
+        if cost.is_some() {
+            file.unused(&["reward"], "a problem without a cost; write one of the two")?;
+        } else if reward.is_none() && !spde.controls.is_empty() {
+            // Which of the two it is says whether u is made least or largest.
+            file.required("cost", "\"integral(x^2) + push^2\"")?;
+        }
         let equation = Kolmogorov {
-            terminal: values.term(file.required("terminal", "\"integral(x^2)\"")?)?,
+            terminal: match is_endless || cost.is_some() || reward.is_some() {
+                true => term("terminal")?.unwrap_or_else(|| 0.0.into()),
+                false => values.term(file.required("terminal", "\"integral(x^2)\"")?)?,
+            },
+            maximises: reward.is_some(),
+            cost: cost.or(reward),
+            discount: term("discount")?,
             driver: term("driver")?.unwrap_or_else(|| 0.0.into()),
             obstacle: term("obstacle")?,
             ..Kolmogorov::new(spde, start, horizon)

@@ -58,6 +58,72 @@ pub enum Error {
         "the driver is neither concave nor convex in z, so this is not a control problem; simulate it without the control"
     )]
     NotControl,
+    /// Nothing holds a control back.
+    #[error(
+        "the control `{name}` has no price that grows faster than it does; give it one in the cost, such as {name}^2, or both a min and a max"
+    )]
+    Free {
+        /// The control.
+        name: String,
+    },
+    /// Nothing holds some mixture of the controls back.
+    #[error("a combination of the controls has no price; add one to the cost, or give each a min and a max")]
+    Unpriced,
+    /// The best of these controls would take too long to find.
+    #[error(
+        "{controls} controls are priced together, and are bounded or have a price that is not a fixed quadratic; \
+         the limit is {most}. Price each by itself, or use fewer"
+    )]
+    Coupled {
+        /// Their number.
+        controls: usize,
+        /// The limit.
+        most: usize,
+    },
+    /// The controls change too much of the noise.
+    #[error(
+        "the controls change the noise of {coefficients} coefficients; the limit is {most}, so use fewer modes"
+    )]
+    Touched {
+        /// Their number.
+        coefficients: usize,
+        /// The limit.
+        most: usize,
+    },
+    /// The driver is a Hamiltonian, and there are controls as well.
+    #[error(
+        "with controls the driver cannot read z; state their price as the cost, and the solver derives the rest"
+    )]
+    TwoForms,
+    /// An infinite horizon has no room for this.
+    #[error("an infinite horizon can have no {what}; remove it, or give a finite horizon")]
+    Endless {
+        /// What the problem has.
+        what: &'static str,
+    },
+    /// The costs do not die away.
+    #[error(
+        "the cost is infinite: it still grows by {rate:.3e} in each unit of time at t = {time:.4}, under the best \
+         control that was found; add a discount, or give a finite horizon"
+    )]
+    InfiniteCost {
+        /// The running cost that is left.
+        rate: f64,
+        /// How long paths were followed.
+        time: f64,
+    },
+    /// A feedback was to be tried on a problem that it does not fit.
+    #[error("a feedback can be tried only on a problem with the same {what}; solve that problem itself")]
+    OtherPlant {
+        /// What differs.
+        what: &'static str,
+    },
+    /// Algorithm 1 was asked for a problem that the paper does not have.
+    #[error("the method `paper` does not cover {what}; use the default method")]
+    NotInPaper {
+        /// What the problem has.
+        what: &'static str,
+    },
     /// Diagnostics were asked of something that Theorem 6.1 does not speak of.
     #[error("Theorem 6.1 does not cover {what}; do without to get diagnostics")]
     NotCovered {

@@ -55,4 +55,4 @@ pub use problem::{Equation, Kolmogorov};
 pub use settings::{Approximator, Architecture, Dbdp, Device, Method, Sizes};
 pub use solution::{Cost, Evaluation, Outcome, Solution, StateMap, Trajectories};
 pub use solve::{Checkpoint, Event};
-pub use stochastic::{self, Gaussian, Generator, Spde};
+pub use stochastic::{self, Control, Gaussian, Generator, Side, Spde};

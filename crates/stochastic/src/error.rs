@@ -39,6 +39,24 @@ pub enum Error {
         /// The component.
         name: String,
     },
+    /// A control has no value that is allowed.
+    #[error("the control `{name}` has the min {min} and the max {max}; the min must not be above the max")]
+    Bounds {
+        /// The control.
+        name: String,
+        /// Its lower bound.
+        min: f64,
+        /// Its upper bound.
+        max: f64,
+    },
+    /// The equation has no such boundary.
+    #[error("a value at the {side} side needs {needs}")]
+    Boundary {
+        /// The side.
+        side: &'static str,
+        /// What the equation lacks.
+        needs: &'static str,
+    },
     /// Strong Euler would amplify a mode that the equation does not.
     #[error(
         "strong Euler is unstable: the step {step:.3e} is above its limit {limit:.3e} for this generator; \

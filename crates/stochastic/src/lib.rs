@@ -20,7 +20,9 @@
 //! # Ok::<(), stochastic::Error>(())
 //! ```
 
+mod boundary;
 mod compensator;
+mod control;
 mod doubling;
 mod error;
 mod gaussian;
@@ -42,6 +44,8 @@ mod system;
 mod taming;
 mod transport;
 
+pub use boundary::Side;
+pub use control::{Control, Steering};
 pub use error::{Error, Result};
 pub use gaussian::{Gaussian, QWiener};
 pub use hilbert::{self, Basis, Covariance, Operator};

@@ -4,6 +4,7 @@ use hilbert::Operator;
 use hilbert_expr::{Expr, Function, Kind, Scope, Term, Variable};
 
 use crate::compensator::{Lattice, mean_size};
+use crate::control::Steering;
 use crate::error::{Error, Result, check_range};
 use crate::jumps::{Arrivals, Jump};
 use crate::milstein::Milstein;
@@ -35,6 +36,8 @@ pub struct Model {
     /// (t, x) ↦ the mean size of a jump, as the drift has it. It is exact for a sum of products
     /// g(mark) × f(t, x). Other parts of the size are summed over evenly spaced marks.
     pub jump_mean: Option<Function<2>>,
+    /// What the controls change, if there are any. In the other fields they are idle.
+    pub steering: Option<Steering>,
     /// The semigroup of A and the drift's linear terms, where those are stiff or alone. The default
     /// step is exact for it.
     pub(crate) linear: Semigroup,
@@ -82,12 +85,26 @@ impl Model {
             q.eigenvalues().iter().rposition(|&variance| variance > 0.0).map_or(1, |last| last + 1),
         );
         let w = xi.embed(0, q.dimension()).apply(&q.root());
-        let with_noise = spde.with_noise_row(scope(), Variable::Wk, &w);
-        let diffusion = with_input(xi, forcing("diffusion", with_noise, &spde.diffusion)?);
+        let (idle, control) = (spde.idle()?, Expr::input(spde.control_layout().dimension().max(1)));
+        let terms = |control: &Expr| {
+            let scope = || spde.with_controls(scope(), control);
+            let noise =
+                forcing("diffusion", spde.with_noise_row(scope(), Variable::Wk, &w), &spde.diffusion)?;
+            Ok::<_, Error>((forcing("drift", scope(), &spde.drift)?, noise))
+        };
+        let (force, noise) = terms(&Expr::constant(&idle))?;
+        let diffusion = with_input(xi.clone(), noise);
         check_linear(&diffusion)?;
+        let mut steering = None;
+        if !idle.is_empty() {
+            spde.control_layout().check().map_err(|source| Error::Term { part: "controls", source })?;
+            let (force, noise) = terms(&control)?;
+            check_linear(&with_input(xi.clone(), noise.clone()))?;
+            let noise = Function { inputs: [t.clone(), x.clone(), xi, control.clone()], outputs: [noise] };
+            steering = Some(Steering::new(idle, with_input(control, force), noise, q.eigenvalues()));
+        }
 
-        let mut drift =
-            Function { inputs: [t.clone(), x.clone()], outputs: [forcing("drift", scope(), &spde.drift)?] };
+        let mut drift = Function { inputs: [t.clone(), x.clone()], outputs: [force] };
         let (mut jumps, mut jump_mean, mut shifted_drift) = (None, None, None);
         if let Some(stated) = &spde.jumps {
             check_range("the rate of jumps", stated.rate, stated.rate >= 0.0, "at least 0")?;
@@ -138,6 +155,7 @@ impl Model {
             diffusion,
             jumps,
             jump_mean,
+            steering,
             linear,
             rest,
             shifted_drift,
@@ -167,6 +185,13 @@ impl Model {
     pub fn with_smooth_drift(mut self, width: impl FnMut(&Expr) -> f64) -> Self {
         self.rest = self.rest.with_smooth_steps(width);
         self
+    }
+
+    /// Whether no noise and no jump ever moves the state.
+    pub fn is_deterministic(&self) -> bool {
+        self.diffusion.outputs[0].is_zero()
+            && self.jumps.is_none()
+            && self.steering.as_ref().is_none_or(|steering| steering.diffusion.is_none())
     }
 
     /// The jumps in a stretch of time of this length, if the model has any.

@@ -4,6 +4,7 @@ use hilbert::{Basis, Covariance, Family, Operator, check_dense};
 use hilbert_expr::{Component, Kind, Term, Variable};
 use serde::{Deserialize, Serialize};
 
+use crate::control::Control;
 use crate::error::{Error, Result, check_range, check_size};
 use crate::jumps::Jumps;
 
@@ -106,6 +107,9 @@ pub struct Spde {
     /// The components of a [system](Self::system), each with its generator. A plain equation has none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub components: Vec<(Component, Generator)>,
+    /// The controls that the drift and the diffusion may read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub controls: Vec<Control>,
 }
 
 impl Spde {
@@ -119,6 +123,7 @@ impl Spde {
             noise: None,
             jumps: None,
             components: Vec::new(),
+            controls: Vec::new(),
         }
     }
 

@@ -56,6 +56,7 @@ impl Spde {
             diffusion: stack(|spde| &spde.diffusion),
             noise: Some(Covariance::direct_sum(&noises)),
             components: equations.iter().map(|(own, spde)| (own.clone(), spde.generator.clone())).collect(),
+            controls: equations.iter().flat_map(|(_, spde)| spde.controls.clone()).collect(),
             ..Self::new(&basis)
         })
     }
@@ -177,6 +178,15 @@ impl Spde {
         let layout = self.layout();
         let rows = layout.iter().zip([Variable::Xk, Variable::Vk]);
         rows.fold(scope, |scope, ((_, rows), variable)| scope.with(variable, x.select(rows)))
+    }
+
+    /// The same scope with the row of controls bound.
+    pub fn with_controls(&self, scope: Scope, row: &Expr) -> Scope {
+        if self.controls.is_empty() {
+            scope
+        } else {
+            scope.with_components(Variable::Control, row, &self.control_layout())
+        }
     }
 
     /// The same scope with `wk` or `zk` bound, from its leading coefficients.

@@ -57,6 +57,11 @@ impl Transport {
         Self::within(semigroup, diffusion, RESIDUAL_TOLERANCE, DENSE_MODES)
     }
 
+    /// That of a diffusion which differs from path to path.
+    pub fn varying(semigroup: &Semigroup) -> Self {
+        if semigroup.is_symmetric() { Self::Filter } else { Self::Times { decay: semigroup.fastest_decay() } }
+    }
+
     /// One that is exact to rounding for a constant diffusion, whatever it costs.
     pub fn exact(semigroup: &Semigroup, diffusion: &Function<3>) -> Result<Self> {
         Self::within(semigroup, diffusion, 0.0, usize::MAX)
@@ -66,7 +71,7 @@ impl Transport {
         let ([_, x, xi], [noise], n) = (&diffusion.inputs, &diffusion.outputs, diffusion.inputs[1].width());
         let times = || Self::Times { decay: semigroup.fastest_decay() };
         if noise.depends_on(x) {
-            return Ok(if semigroup.is_symmetric() { Self::Filter } else { times() });
+            return Ok(Self::varying(semigroup));
         }
         if noise.is_zero() || semigroup.is_diagonal() && noise.is_pointwise_in(xi) && xi.width() == n {
             return Ok(Self::Filter);

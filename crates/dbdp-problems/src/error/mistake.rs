@@ -48,7 +48,7 @@ pub enum Mistake {
     BesideComponents { key: &'static str },
     #[error("`y` here could be the value of u or the component; rename the component")]
     AmbiguousY,
-    #[error("`{name}` is already a component; choose another name")]
+    #[error("`{name}` is already a component or a control; choose another name")]
     Taken { name: String },
 
     #[error("there are {found} numbers for {modes} modes; give at most {modes}")]

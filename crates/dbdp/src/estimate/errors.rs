@@ -59,6 +59,9 @@ pub struct Estimate {
     pub size: f64,
     /// The standard deviation of the residuals along one path, as a share of `size`.
     pub noise: f64,
+    /// The value before it is corrected for the error of the feedback: what following that costs.
+    #[serde(default)]
+    pub(crate) cost: f64,
 }
 
 /// Each error as a multiple of what the settings allow.

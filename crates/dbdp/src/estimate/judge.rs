@@ -84,7 +84,8 @@ impl Judge<'_> {
         }
         if context.needs_quadrature() {
             let rules = self.sizes.rules.times(FINER);
-            let context = &Context::new(context.equation.refined(rules.fineness)?, rules.marks);
+            let context = &Context::new(context.equation.refined(rules.fineness)?, rules.marks)
+                .with_substeps(context.substeps);
             let finer = mean(&ladder.twin(1, Approximation { context, ..self.approximation }), engine)?;
             others.quadrature = (finer - plain).abs() * FINER as f64 / (FINER - 1) as f64;
         }
@@ -159,6 +160,7 @@ impl Judge<'_> {
             z: of_z,
             size: u.size,
             noise,
+            cost: reading.value,
         })
     }
 

@@ -66,6 +66,8 @@ impl<'a> Ladder<'a> {
         let can_coarsen = 3 * grid.halved(-1).len() <= 2 * (grid.steps() + 1);
         let to_value = Box::new(PathSum::new(approximation, coverage, rule, 0, Purpose::Cost).value()?);
         let (halvings, blocks) = (if can_coarsen { -2 } else { -1 }, paths.div_ceil(LANES));
+        // Without noise all paths are alike.
+        let blocks = if approximation.context.equation.model.is_deterministic() { 1 } else { blocks };
         let mut ladder = Self {
             approximation,
             coverage,

@@ -3,6 +3,7 @@
 //! Each approximation is exact, or is measured by doing it another way.
 
 mod dual;
+mod endless;
 mod errors;
 mod judge;
 mod ladder;
@@ -10,6 +11,7 @@ mod path_sum;
 mod probes;
 mod remainder;
 
+pub(crate) use endless::{level, running_costs};
 pub(crate) use errors::Excess;
 pub use errors::{Estimate, Parts};
 pub(crate) use judge::{Allowance, Judge};

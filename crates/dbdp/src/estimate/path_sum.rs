@@ -209,7 +209,7 @@ impl<'a> PathSum<'a> {
             (self.approximation.context, (self.times[j], self.times[j + 1] - self.times[j]));
         let (points, policy) = match self.rule {
             Rule::Learned { points } => (points, Policy::Feedback),
-            Rule::Idle => (2, Policy::Given(vec![0.0; context.noise_modes()])),
+            Rule::Idle => (2, Policy::Idle),
             Rule::Rival(route) if span.0 < route.time_of(ALMOST_THERE) => {
                 (2, Policy::Given(route.over(span)))
             }
@@ -223,9 +223,10 @@ impl<'a> PathSum<'a> {
 
         let routes = Mixture::new(self.coverage.rare.iter(), ON_ROUTES, span, context.noise_modes());
         // A route was found without the control, so a path on it does without too.
-        let steering =
-            &step.control - context.driver.slopes(&context.inside(span.0), &step.x, &context.driver.zero()).z;
-        let offset = if context.driver.has_choice() { steering } else { Expr::zeros(context.noise_modes()) };
+        let offset = match context.driver.has_choice() && !context.has_controls() {
+            true => &step.control - context.control(&context.inside(span.0), &step.x, &context.driver.zero()),
+            false => Expr::zeros(context.noise_modes()),
+        };
         let shift = routes.vector(&Traits::of(&traits).route, &offset);
         let increments = span.1.sqrt() * step.normals.select(0..shift.width()) + span.1 * &shift;
         let weight =

@@ -7,13 +7,13 @@
 use std::sync::OnceLock;
 
 use hilbert::LANES;
-use hilbert_expr::{Expr, Function, Program};
+use hilbert_expr::{Expr, Function, Program, Unary};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::errors::Parts;
 use super::remainder::Remainder;
-use crate::backend::{Batch, Engine, Moments, Purpose, or_one};
+use crate::backend::{Batch, Chunk, Engine, Moments, Purpose, or_one};
 use crate::error::Result;
 use crate::problem::{Context, Unknowns};
 use crate::scheme::{Coverage, Policy, Step, Traits, Walk, Walkers};
@@ -21,6 +21,15 @@ use crate::value::{Approximation, Outputs};
 
 /// The shares of the horizon at which errors are probed.
 const TIMES: [f64; 5] = [0.0, 0.26, 0.52, 0.77, 0.93];
+
+/// The same with controls, which do most of their work early, and the share of the horizon that each stands for.
+const EARLY_TIMES: [(f64, f64); 5] = [(0.0, 0.02), (0.04, 0.08), (0.15, 0.18), (0.4, 0.35), (0.85, 0.37)];
+
+/// An infinite horizon is probed over this share of its stand-in.
+const SETTLING: f64 = 0.5;
+
+/// The distance between the two states of a difference, as a share of how far the noise has still to move them.
+const APART: f64 = 0.5;
 
 /// A nest has this many times more branches than there are blocks of nests. Noise falls with the
 /// branches, and only with the root of the states.
@@ -104,13 +113,28 @@ struct Branch {
     walkers: Walkers,
     gap: Batch,
     slope: Batch,
+    /// The normals that say where it starts beside the nest's state.
+    aside: Batch,
+}
+
+/// How the slope of u − û is found.
+#[derive(Clone, Copy, PartialEq)]
+enum Slopes {
+    Adjoint,
+    /// From pairs of paths on the same noise. Where paths part ways, at a jump of φ or between two wells, the
+    /// adjoint is mostly 0 and rarely huge.
+    Differences,
+    /// By the adjoint, whose differences give the second derivative too.
+    Both,
 }
 
 struct Prober<'a> {
     approximation: Approximation<'a>,
     coverage: &'a Coverage,
     engine: &'a Engine,
-    nodes: Vec<usize>,
+    /// Each node that is probed, with the share of the horizon that it stands for.
+    nodes: Vec<(usize, f64)>,
+    slopes: Slopes,
 }
 
 impl Prober<'_> {
@@ -121,12 +145,52 @@ impl Prober<'_> {
         let ([gap, slope], next) = ([1, step.x.width()].map(Expr::input), step.next(0.0));
         let (residual, weight) =
             (&step.label - now.at(&step.x).continuation, (&step.weight * later.goes_on(&next)).frozen());
-        let carried = (&residual + &weight * next.dot(&slope)).gradient(&step.x);
+        let carried = match self.slopes {
+            Slopes::Differences => slope.clone(),
+            _ => (&residual + &weight * next.dot(&slope)).gradient(&step.x),
+        };
         let outputs = [residual + weight * &gap, carried];
         Ok(Function { inputs: [step.x, step.normals, gap, slope], outputs }.compile())
     }
 
-    /// For each nest, two independent means of the gap followed by its slope. It adds to `work` for
+    /// (x, normals, ±1) ↦ where a branch from this node starts, and the same with its gap and slope ↦ the gap
+    /// followed by its z.
+    fn ends(&self, node: usize) -> Result<(Program<3>, Function<5>)> {
+        let Approximation { context, networks, frames } = self.approximation;
+        let (t, n, m) = (networks.grid.time(node as f64), context.dimension(), context.noise_modes());
+        let [x, normals, side] = [n, if self.slopes == Slopes::Both { n } else { m }, 1].map(Expr::input);
+        let ([gap, slope], direction) = ([1, n].map(Expr::input), &side * &normals);
+        let (start, z) = match self.slopes {
+            Slopes::Adjoint => (x.clone(), context.z(t, &x, &slope)),
+            Slopes::Differences => {
+                let (time, model) = (context.inside(t), &context.equation.model);
+                let noise = |x: &Expr, xi: &Expr| model.diffusion.call([&time, x, xi])[0].clone();
+                // A state that reverts to its mean spreads no further than the training states have.
+                let last = &networks.node(networks.grid.steps()).law;
+                let rate = noise(&x, &Expr::from(1.0).repeat(m)).square().sum();
+                let spread: f64 = last.scale.iter().map(|scale| scale * scale).sum();
+                let step =
+                    APART / 2.0 * (spread * rate.unary(Unary::Inverse)).min(context.horizon() - t).sqrt();
+                (&x + &step * noise(&x, &direction), &gap * step.unary(Unary::Inverse) * direction)
+            }
+            Slopes::Both => {
+                let (frame, step) =
+                    (frames.at(t)?, APART / 2.0 * Expr::constant(&networks.node(node).law.scale));
+                let (across, near) = (frame.to.adjoint(), Expr::input(n));
+                let bent = slope.dot(&(&near - &x))
+                    * (1.0 + 0.5 * (&direction / &step).apply(&across).dot(&(&near - &x)));
+                let z = Function { outputs: [context.z(t, &near, &bent.gradient(&near))], inputs: [near] };
+                (&x + (step * direction).apply(&frame.from), z.call([&x])[0].clone())
+            }
+        };
+        let start = Function { inputs: [&x, &normals, &side].map(Expr::clone), outputs: [start] }.compile();
+        Ok((
+            start,
+            Function { outputs: [Expr::concat(&[gap.clone(), z])], inputs: [x, normals, side, gap, slope] },
+        ))
+    }
+
+    /// For each nest, two independent means of the gap followed by its z. It adds to `work` for
     /// this many `paths` over the whole grid.
     fn gaps(
         &self,
@@ -139,16 +203,20 @@ impl Prober<'_> {
         let Self { approximation, coverage, engine, .. } = *self;
         let (positions, n) = (approximation.grid().halved(halvings), approximation.context.dimension());
         let walk = Walk::judging(approximation, &positions, coverage, |_| 1.0.into())?;
+        let ends = self.nodes.iter().map(|&(node, _)| self.ends(node)).collect::<Result<Vec<_>>>()?;
+        let sides = if self.slopes == Slopes::Adjoint { 1 } else { 2 };
+        let (branches, side) = (sides * branches, |branch: usize, chunk: &Chunk| {
+            engine.repeated(&[if branch % sides == 0 { 1.0 } else { -1.0 }], chunk)
+        });
         let branch = |nest: &Nest, branch: usize| {
-            let (first_step, chunk) = (self.nodes[nest.probe] << halvings, &nest.walkers.chunk);
-            let purpose = Purpose::Branch { substeps: 1 << halvings, probe: nest.probe, branch };
-            let [gap, slope] = [1, n].map(|rows| engine.repeated(&vec![0.0; rows], chunk));
-            Branch {
-                first_step,
-                walkers: nest.walkers.branch(purpose, first_step, nest.x.clone()),
-                gap,
-                slope,
-            }
+            let (first_step, chunk) = (self.nodes[nest.probe].0 << halvings, &nest.walkers.chunk);
+            let purpose =
+                Purpose::Branch { substeps: 1 << halvings, probe: nest.probe, branch: branch / sides };
+            let ([gap, slope], start) =
+                ([1, n].map(|rows| engine.repeated(&vec![0.0; rows], chunk)), &ends[nest.probe].0);
+            let aside = engine.normals(purpose, usize::MAX, chunk, start.input_widths()[1]);
+            let [x] = engine.run(start, [&nest.x, &aside, &side(branch, chunk)]);
+            Branch { first_step, walkers: nest.walkers.branch(purpose, first_step, x), gap, slope, aside }
         };
         let mut items: Vec<_> =
             nests.iter().flat_map(|nest| (0..branches).map(move |k| branch(nest, k))).collect();
@@ -167,7 +235,7 @@ impl Prober<'_> {
             &steps,
             &mut items,
             build,
-            |j, program, Branch { first_step, walkers, gap, slope }| {
+            |j, program, Branch { first_step, walkers, gap, slope, .. }| {
                 if j >= *first_step {
                     let normals =
                         engine.normals(walkers.purpose, j, &walkers.chunk, program.input_widths()[1]);
@@ -180,49 +248,64 @@ impl Prober<'_> {
             + walk.work(engine, 2.0 * branches as f64 * paths);
 
         let half = branches / 2;
-        let add = Function::new([1 + n, 1, n], |[sum, gap, slope]| {
-            [sum + Expr::concat(&[gap.clone(), slope.clone()]) / half as f64]
-        })
-        .compile();
-        let mean = |branches: &[Branch]| {
-            let zero = [engine.repeated(&vec![0.0; 1 + n], &branches[0].walkers.chunk)];
-            let [mean] =
-                branches.iter().fold(zero, |[sum], own| engine.run(&add, [&sum, &own.gap, &own.slope]));
+        let add =
+            |(_, Function { inputs: [x, normals, side, gap, slope], outputs: [own] }): (_, Function<5>)| {
+                let sum = Expr::input(own.width());
+                Function { outputs: [&sum + own / half as f64], inputs: [sum, x, normals, side, gap, slope] }
+                    .compile()
+            };
+        let adds: Vec<_> = ends.into_iter().map(add).collect();
+        let mean = |nest: &Nest, branches: &[Branch]| {
+            let (add, chunk) = (&adds[nest.probe], &nest.walkers.chunk);
+            let zero = [engine.repeated(&vec![0.0; add.input_widths()[0]], chunk)];
+            let [mean] = branches.iter().enumerate().fold(zero, |[sum], (k, own)| {
+                engine.run(add, [&sum, &nest.x, &own.aside, &side(k, chunk), &own.gap, &own.slope])
+            });
             mean
         };
-        Ok(items.par_chunks(branches).map(|nest| [mean(&nest[..half]), mean(&nest[half..])]).collect())
+        let halves = |(nest, own): (&Nest, &[Branch])| [mean(nest, &own[..half]), mean(nest, &own[half..])];
+        Ok(nests.par_iter().zip(items.par_chunks(branches)).map(halves).collect())
     }
 
     /// (x, traits, two gaps on the grid, two on the halved grid) ↦ the verdicts on free probes, and on steered ones.
-    fn verdicts(&self, node: usize) -> Result<Program<6, 2>> {
+    fn verdicts(&self, (node, share): (usize, f64)) -> Result<Program<6, 2>> {
         let (context, now) = (self.approximation.context, self.approximation.at(node as f64, 1)?);
         let [cubic, quartic] = [4, 5].map(|points| self.approximation.at(node as f64 + 0.5, points));
         let (n, horizon, cubic, quartic) = (context.dimension(), context.horizon(), cubic?, quartic?);
+        let m = context.driver.zero().z.width();
         let verdicts =
-            Function::new([n, Traits::NORMALS, 1 + n, 1 + n, 1 + n, 1 + n], |[x, traits, gaps @ ..]| {
+            Function::new([n, Traits::NORMALS, 1 + m, 1 + m, 1 + m, 1 + m], |[x, traits, gaps @ ..]| {
                 let (here, goes_on, t) = (now.unknowns(x), now.goes_on(x), context.inside(now.t));
                 // The paper's ẑ is not the gradient of its û.
                 let mismatch = context.z(now.t, x, &here.y.gradient(x)) - &here.z;
-                let [coarse_first, coarse_second, first, second] = gaps.map(|gap| Outputs {
-                    u: gap.select([0]),
-                    z: context.z(now.t, x, &gap.select(1..=n)) + &mismatch,
-                });
+                let [coarse_first, coarse_second, first, second] =
+                    gaps.map(|gap| Outputs { u: gap.select([0]), z: gap.select(1..=m) + &mismatch });
                 let (quartic, cubic) = (quartic.at(x), cubic.at(x));
                 let between = Outputs { u: quartic.u - cubic.u, z: quartic.z - cubic.z };
-                let squares = |size: &Expr, of: fn(&Outputs) -> &Expr| {
-                    let error = of(&first).dot(of(&second));
+                // With a price, the error of the controls takes the place of that of z.
+                let is_priced = context.equation.hamiltonian.as_ref().is_some_and(|own| own.is_priced);
+                let control = |z: Expr| context.control(&t, x, &Unknowns { z, ..here.clone() });
+                let in_z = |own: &Outputs| {
+                    if is_priced {
+                        control(&here.z + &own.z) - control(here.z.clone())
+                    } else {
+                        own.z.clone()
+                    }
+                };
+                let squares = |size: &Expr, of: &dyn Fn(&Outputs) -> Expr| {
+                    let error = of(&first).dot(&of(&second));
                     let on_grid =
-                        (of(&first).dot(of(&coarse_second)) + of(&second).dot(of(&coarse_first))) / 2.0;
+                        (of(&first).dot(&of(&coarse_second)) + of(&second).dot(&of(&coarse_first))) / 2.0;
                     let (interpolation, halving) =
-                        (of(&between).dot(of(&between)), &goes_on * (&error - on_grid));
+                        (of(&between).square().sum(), &goes_on * (&error - on_grid));
                     let squares =
                         Squares { size: size.dot(size), interpolation, error: &goes_on * error, halving };
                     Expr::concat(&[squares.size, squares.interpolation, squares.error, squares.halving])
                 };
                 let both = Expr::concat(&[
                     1.0.into(),
-                    squares(&here.y, |own| &own.u),
-                    squares(&here.z, |own| &own.z),
+                    squares(&here.y, &|own| own.u.clone()),
+                    squares(&if is_priced { control(here.z.clone()) } else { here.z.clone() }, &in_z),
                 ]);
 
                 // Half the difference of the two gaps is pure noise, which takes the noise out of the mean.
@@ -240,8 +323,8 @@ impl Prober<'_> {
                 let (sum, difference) = (first.plus(1.0, &second), first.plus(-1.0, &second));
                 let in_u = |gap: &Outputs| bend(&Outputs { u: gap.u.clone(), z: context.driver.zero().z });
                 let in_z = |gap: &Outputs| bend(gap) - in_u(gap);
-                let span =
-                    &goes_on * horizon / (1.0 + horizon * (-context.driver.slopes(&t, x, &here).y).max(0.0));
+                let span = &goes_on * (share * self.nodes.len() as f64 * horizon)
+                    / (1.0 + horizon * (-context.driver.slopes(&t, x, &here).y).max(0.0));
                 let bends = Bends {
                     of_u: &span * (in_u(&sum) - in_u(&difference)),
                     of_z: &span * (in_z(&sum) - in_z(&difference)),
@@ -290,6 +373,7 @@ fn remainder(steered: &Moments, context: &Context) -> Remainder {
         u_share: u.relative().total,
         z_share: z.relative().total,
         z_size: z.size * context.horizon().sqrt(),
+        is_unseen: context.has_controls(),
     }
 }
 
@@ -300,22 +384,39 @@ pub(crate) fn probe(
     engine: &Engine,
     paths: usize,
 ) -> Result<Findings> {
-    let grid = approximation.grid();
-    let mut nodes = TIMES
-        .map(|share| (grid.position(share * grid.horizon).round() as usize).min(grid.steps() - 1))
+    let (grid, context) = (approximation.grid(), approximation.context);
+    let span = grid.horizon * if context.problem().is_endless { SETTLING } else { 1.0 };
+    let times =
+        if context.has_controls() { EARLY_TIMES } else { TIMES.map(|time| (time, Findings::AT_START)) };
+    let mut nodes = times
+        .map(|(time, share)| ((grid.position(time * span).round() as usize).min(grid.steps() - 1), share))
         .to_vec();
-    nodes.dedup();
+    nodes.dedup_by(|later, earlier| {
+        let is_same = later.0 == earlier.0;
+        earlier.1 += if is_same { later.1 } else { 0.0 };
+        is_same
+    });
+    let slopes = match &context.equation.hamiltonian {
+        Some(own) if own.reads_curvature() => Slopes::Both,
+        None if context.equation.has_jump || coverage.distant_wells().next().is_some() => Slopes::Differences,
+        _ => Slopes::Adjoint,
+    };
     let blocks = paths.div_ceil(TIMES.len() * LANES);
-    let states = (blocks / BRANCHING).isqrt().max((blocks / 2).clamp(1, 2));
+    let states = match context.equation.model.is_deterministic() {
+        true => blocks.div_ceil(BRANCHING / 2).max(2),
+        false => (blocks / BRANCHING).isqrt().max((blocks / 2).clamp(1, 2)),
+    };
     // The grid itself only splits the error into its parts, so it gets fewer.
-    let [coarse_branches, branches] = [8, 2].map(|share| 2 * (blocks / states / share).max(1));
+    let [coarse_branches, branches] = [8, 2].map(|share| {
+        if context.equation.model.is_deterministic() { 2 } else { 2 * (blocks / states / share).max(1) }
+    });
 
     let true_law = coverage.plain();
     let walk = Walk::judging(approximation, &grid.halved(0), &true_law, is_steered)?;
     let visit = |chunk| {
         let mut walkers = walk.begin(engine, Purpose::Probes, chunk);
         let states: Vec<_> =
-            nodes.iter().map(|&node| walkers.state(engine, &walk, node, false).clone()).collect();
+            nodes.iter().map(|&(node, _)| walkers.state(engine, &walk, node, false).clone()).collect();
         (states, walkers)
     };
     // The ranks share the nests, of which each chunk has one at each node.
@@ -330,7 +431,7 @@ pub(crate) fn probe(
 
     // A branch runs from its node on, which is about half the grid.
     let (paths, mut work) = ((count * states * LANES) as f64 / 2.0, walk.work(engine, 0.0));
-    let prober = Prober { approximation, coverage, engine, nodes };
+    let prober = Prober { approximation, coverage, engine, nodes, slopes };
     let coarse = prober.gaps(&nests, 0, coarse_branches, paths, &mut work)?;
     let fine = prober.gaps(&nests, 1, branches, paths, &mut work)?;
     let programs: Vec<_> = prober.nodes.par_iter().map(|&node| prober.verdicts(node)).collect();

@@ -20,6 +20,8 @@ pub(crate) struct Remainder {
     pub u_share: f64,
     pub z_share: f64,
     pub z_size: f64,
+    /// Whether the noise does not show the error of the control, as with controls of the problem's own.
+    pub is_unseen: bool,
 }
 
 /// What to add to the value, and a bound on the error that is left.
@@ -32,7 +34,7 @@ pub(super) struct Correction {
 impl Remainder {
     /// The θ for which ψ is about θ ‖z‖² / 2.
     pub(super) fn steepness(&self) -> f64 {
-        2.0 * self.curvature
+        if self.is_unseen { 0.0 } else { 2.0 * self.curvature }
     }
 
     /// The correction, when the residuals along one path have this standard `deviation`, and an
@@ -44,7 +46,7 @@ impl Remainder {
     pub(super) fn correction(&self, deviation: f64, swell: f64) -> Correction {
         let by_probes = Correction { shift: self.of_z, bound: self.of_z.abs() + 2.0 * self.noise };
         let by_paths = self.curvature * deviation * deviation;
-        let Correction { shift, bound } = if by_paths.abs() < by_probes.bound {
+        let Correction { shift, bound } = if by_paths.abs() < by_probes.bound && !self.is_unseen {
             Correction { shift: by_paths, bound: by_paths.abs() }
         } else {
             by_probes
@@ -56,7 +58,8 @@ impl Remainder {
         let z_share = self.z_share.min(deviation / or_one(self.z_size));
         let beyond = self.u_error * (self.u_share + z_share).min(1.0) + deviation * z_share.min(1.0);
         // The shift is the first term of a series in this number, and counts only while that is small.
-        let trusted = shift / (1.0 + (self.curvature * shift).abs());
+        let smallness = if self.is_unseen { self.z_share } else { (self.curvature * shift).abs() };
+        let trusted = shift / (1.0 + smallness);
         Correction { shift: trusted, bound: bound + (shift - trusted).abs() + self.of_u + beyond + tail }
     }
 }

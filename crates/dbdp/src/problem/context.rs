@@ -3,7 +3,7 @@
 use hilbert_expr::Expr;
 use stochastic::Model;
 
-use super::driver::Driver;
+use super::driver::{Driver, Unknowns};
 use super::jumps::Jumps;
 use super::roughness::Roughness;
 use super::stopping::Stopping;
@@ -18,6 +18,10 @@ pub(crate) struct Context {
     pub jumps: Option<Jumps>,
     /// The forward equation between jumps. Labels take the jumps as a term of the driver.
     pub between_jumps: Model,
+    /// Whether û at the horizon stands for what comes later, once it is trained.
+    pub goes_on: bool,
+    /// The forward steps that make one step between nodes.
+    pub substeps: usize,
 }
 
 impl Context {
@@ -32,8 +36,14 @@ impl Context {
             stopping: obstacle.as_ref().map(|obstacle| Stopping::new(obstacle, problem.horizon)),
             jumps: Jumps::of(model, marks),
             between_jumps,
+            substeps: 1,
+            goes_on: equation.goes_on(),
             equation,
         }
+    }
+
+    pub fn with_substeps(self, substeps: usize) -> Self {
+        Self { substeps, ..self }
     }
 
     pub fn problem(&self) -> &Kolmogorov {
@@ -66,7 +76,33 @@ impl Context {
 
     /// z, from ∇u.
     pub fn z(&self, t: f64, x: &Expr, gradient: &Expr) -> Expr {
-        self.equation.model.z(&self.inside(t), x, gradient)
+        self.equation.z(&self.inside(t), x, gradient)
+    }
+
+    /// The best control: the row of the problem's own, or else the shift a = ∂ψ/∂z of the noise.
+    pub fn control(&self, t: &Expr, x: &Expr, unknowns @ Unknowns { y, z, nonlocal }: &Unknowns) -> Expr {
+        match &self.equation.hamiltonian {
+            Some(own) => own.best.call([t, x, y, z, nonlocal])[0].clone(),
+            None => self.driver.slopes(t, x, unknowns).z,
+        }
+    }
+
+    /// The control of doing nothing.
+    pub fn idle(&self) -> Expr {
+        self.equation.hamiltonian.as_ref().map_or(self.driver.zero().z, |own| Expr::constant(&own.idle))
+    }
+
+    /// What a control adds to the generator, applied to a u with this z.
+    pub fn gain(&self, t: &Expr, x: &Expr, control: &Expr, z: &Expr) -> Expr {
+        self.equation
+            .hamiltonian
+            .as_ref()
+            .map_or_else(|| control.dot(z), |own| own.moves.call([t, x, control])[0].dot(z))
+    }
+
+    /// Whether the problem is stated with controls of its own.
+    pub fn has_controls(&self) -> bool {
+        self.equation.hamiltonian.is_some()
     }
 
     /// Whether finer rules of quadrature would change the mean of a label.

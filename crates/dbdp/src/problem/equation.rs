@@ -4,6 +4,7 @@ use hilbert_expr::{Expr, Function, Scope, Term, Variable};
 use stochastic::Model;
 
 use super::Kolmogorov;
+use super::hamiltonian::Hamiltonian;
 use crate::error::{Error, Result};
 
 /// The checked, projected form of a [`Kolmogorov`] equation.
@@ -15,13 +16,17 @@ pub struct Equation {
     pub model: Model,
     /// x ↦ φ(x).
     pub terminal: Function<1>,
-    /// (t, x, y, z, nonlocal) ↦ ψ, where z has [`Model::noise_modes`] coordinates.
+    /// (t, x, y, z, nonlocal) ↦ ψ, where z has [`Model::noise_modes`] coordinates unless there are controls.
     pub driver: Function<5>,
     /// (t, x) ↦ the obstacle.
     pub obstacle: Option<Function<2>>,
+    /// What the driver is derived from, if the problem has controls.
+    pub(crate) hamiltonian: Option<Hamiltonian>,
     pub(super) fineness: usize,
     /// Whether φ was found to be as good as kinked.
     pub(crate) is_steep: bool,
+    /// Whether a jump of φ has been given the derivative of a ramp.
+    pub(crate) has_jump: bool,
 }
 
 impl Kolmogorov {
@@ -32,8 +37,16 @@ impl Kolmogorov {
 }
 
 impl Equation {
-    /// Checks the problem, and projects it.
+    /// Checks the problem, and projects it. An infinite horizon becomes 1.
     pub fn new(problem: &Kolmogorov) -> Result<Self> {
+        if problem.horizon == f64::INFINITY {
+            let reads_time = problem.terms().any(|term| term.uses(&[Variable::Time, Variable::Horizon]));
+            return match (reads_time, problem.terminal.as_number()) {
+                (true, _) => Err(Error::Endless { what: "formula that reads t or T" }),
+                (_, Some(0.0)) => Self::new(&problem.followed_to(1.0)),
+                _ => Err(Error::Endless { what: "terminal" }),
+            };
+        }
         Self::on(problem, problem.spde.model(problem.horizon)?, 1)
     }
 
@@ -69,11 +82,58 @@ impl Equation {
             .map(|term| scalar("obstacle", spde.scope(*horizon, &t, &x), term))
             .transpose()?;
         let obstacle = obstacle.map(|outputs| Function { outputs, inputs: [t.clone(), x.clone()] });
-        let scope = spde.with_noise_row(spde.scope(*horizon, &t, &x).with(Variable::Y, &y), Variable::Zk, &z);
-        let scope = if spde.jumps.is_some() { scope.with(Variable::Nonlocal, &nonlocal) } else { scope };
-        let driver =
-            Function { outputs: scalar("driver", scope, &problem.driver)?, inputs: [t, x, y, z, nonlocal] };
-        Ok(Self { problem: problem.clone(), model, terminal, driver, obstacle, fineness, is_steep: false })
+        let control = Expr::input(spde.control_layout().dimension().max(1));
+        let scope = || {
+            let scope = spde.with_controls(spde.scope(*horizon, &t, &x).with(Variable::Y, &y), &control);
+            if spde.jumps.is_some() { scope.with(Variable::Nonlocal, &nonlocal) } else { scope }
+        };
+        if model.steering.is_some() && problem.driver.uses(&[Variable::Zk]) {
+            return Err(Error::TwoForms);
+        }
+        let [mut psi] = scalar("driver", spde.with_noise_row(scope(), Variable::Zk, &z), &problem.driver)?;
+        let plain = || spde.with_controls(spde.scope(*horizon, &t, &x), &control);
+        if let Some(cost) = &problem.cost {
+            psi = psi + &scalar(if problem.maximises { "reward" } else { "cost" }, plain(), cost)?[0];
+        }
+        if let Some(rate) = &problem.discount {
+            psi = psi - &scalar("discount", plain(), rate)?[0] * &y;
+        }
+        let price =
+            Function { inputs: [&t, &x, &y, &nonlocal, &control].map(Expr::clone), outputs: [psi.clone()] };
+        let hamiltonian =
+            model.steering.as_ref().map(|own| Hamiltonian::new(problem, &model, own, price)).transpose()?;
+        let driver = hamiltonian
+            .as_ref()
+            .map_or(Function { outputs: [psi], inputs: [t, x, y, z, nonlocal] }, Hamiltonian::driver);
+        Ok(Self {
+            problem: problem.clone(),
+            model,
+            terminal,
+            driver,
+            obstacle,
+            hamiltonian,
+            fineness,
+            is_steep: false,
+            has_jump: false,
+        })
+    }
+
+    /// What ψ reads of ∇u, which is a graph in the input `x`.
+    pub(crate) fn z(&self, t: &Expr, x: &Expr, gradient: &Expr) -> Expr {
+        self.hamiltonian.as_ref().map_or_else(|| self.model.z(t, x, gradient), |own| own.z(t, x, gradient))
+    }
+
+    /// The same equation, whose controls are those that `other` chooses from the same u.
+    pub(crate) fn steered_by(mut self, other: &Self) -> Self {
+        self.hamiltonian =
+            self.hamiltonian.zip(other.hamiltonian.as_ref()).map(|(own, other)| own.steered_by(other));
+        self.driver = self.hamiltonian.as_ref().map_or(self.driver, Hamiltonian::driver);
+        self
+    }
+
+    /// ψ, or with controls the part of it that the user wrote.
+    pub(crate) fn stated_driver(&self) -> &Function<5> {
+        self.hamiltonian.as_ref().map_or(&self.driver, |own| &own.price)
     }
 
     /// Whether finer rules of quadrature in s would change it.
@@ -88,7 +148,7 @@ impl Equation {
         let parts = [
             ("terminal", Some(terminal.call([x]))),
             ("obstacle", obstacle.as_ref().map(|obstacle| obstacle.call([t, x]))),
-            ("driver", Some(driver.call([t, x, &number, &noise, &number]))),
+            ("driver", Some(driver.call([t, x, &number, &number.repeat(driver.inputs[3].width()), &number]))),
             ("drift", Some(model.drift.call([t, x]))),
             ("diffusion", Some(model.diffusion.call([t, x, &noise]))),
             ("size", model.jumps.as_ref().map(|(_, size)| size.call([t, x, &number]))),

@@ -13,7 +13,7 @@ pub struct Kolmogorov {
     pub spde: Spde,
     /// Its law at time 0. u is learned over this whole cloud, and the value is u at its mean.
     pub start: Gaussian,
-    /// T.
+    /// T. If it is infinite there is no φ, and u does not depend on t.
     pub horizon: f64,
     /// φ(x).
     pub terminal: Term,
@@ -21,12 +21,36 @@ pub struct Kolmogorov {
     pub driver: Term,
     /// What u may not fall below, for optimal stopping.
     pub obstacle: Option<Term>,
+    /// The running cost or reward, which adds to ψ.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<Term>,
+    /// Whether the controls make u as large as they can, and not as small.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub maximises: bool,
+    /// The rate of discount, which adds −rate × y to ψ.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub discount: Option<Term>,
+    /// Whether the horizon was infinite. A solution's own problem has this set, and as its `horizon` the
+    /// time after which the cost that is left is negligible.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_endless: bool,
 }
 
 impl Kolmogorov {
     /// The equation with φ = 0 and ψ = 0.
     pub fn new(spde: Spde, start: Gaussian, horizon: f64) -> Self {
-        Self { spde, start, horizon, terminal: 0.0.into(), driver: 0.0.into(), obstacle: None }
+        Self {
+            spde,
+            start,
+            horizon,
+            terminal: 0.0.into(),
+            driver: 0.0.into(),
+            obstacle: None,
+            cost: None,
+            maximises: false,
+            discount: None,
+            is_endless: false,
+        }
     }
 
     /// Sets φ(x).
@@ -43,15 +67,52 @@ impl Kolmogorov {
         }
     }
 
+    /// Sets the running cost. The [controls](Spde::control) minimise it together with φ.
+    ///
+    /// ```
+    /// use dbdp::{Basis, Control, Dbdp, Gaussian, Kolmogorov, Spde};
+    ///
+    /// let push = Control::number("push");
+    /// let c = push.value();
+    /// let plant = Spde::new(&Basis::euclidean(1)?).drift(|_t, _x| &c + 0.0).diffusion(|_t, _x| 0.0).control(push);
+    /// let problem = Kolmogorov::new(plant, Gaussian::at(&[1.0]), 1.0).cost(|_t, x| x.norm_squared() + c.powi(2));
+    /// // Riccati's equation gives tanh(T).
+    /// assert!((Dbdp::new().solve(&problem)?.value() - 1f64.tanh()).abs() < 2e-3);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn cost<R: Into<Term>>(self, cost: impl FnOnce(&Term, &Term) -> R) -> Self {
+        Self { cost: Some(cost(&Term::t(), &self.spde.state()).into()), maximises: false, ..self }
+    }
+
+    /// Sets the running reward. The controls maximise it together with φ.
+    pub fn reward<R: Into<Term>>(self, reward: impl FnOnce(&Term, &Term) -> R) -> Self {
+        Self { maximises: true, ..self.cost(reward) }
+    }
+
+    /// Sets the rate of discount.
+    pub fn discount<R: Into<Term>>(self, rate: impl FnOnce(&Term, &Term) -> R) -> Self {
+        Self { discount: Some(rate(&Term::t(), &self.spde.state()).into()), ..self }
+    }
+
     /// Lets the holder stop at any time and take `obstacle(t, x)`.
     pub fn obstacle<R: Into<Term>>(self, obstacle: impl FnOnce(&Term, &Term) -> R) -> Self {
         Self { obstacle: Some(obstacle(&Term::t(), &self.spde.state()).into()), ..self }
     }
 
+    /// The terms that are read before T: those of ψ, and the obstacle.
+    pub(crate) fn running_terms(&self) -> impl Iterator<Item = &Term> {
+        self.obstacle.iter().chain([&self.driver]).chain(&self.cost).chain(&self.discount)
+    }
+
     /// Every term of the equation.
     pub(crate) fn terms(&self) -> impl Iterator<Item = &Term> {
-        let Self { spde, terminal, driver, obstacle, .. } = self;
+        let Self { spde, terminal, driver, obstacle, cost, discount, .. } = self;
         let size = spde.jumps.as_ref().map(|jumps| &jumps.size);
-        [&spde.drift, &spde.diffusion, terminal, driver].into_iter().chain(obstacle).chain(size)
+        [&spde.drift, &spde.diffusion, terminal, driver]
+            .into_iter()
+            .chain(obstacle)
+            .chain(size)
+            .chain(cost)
+            .chain(discount)
     }
 }

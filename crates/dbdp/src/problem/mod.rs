@@ -1,11 +1,15 @@
 //! The equation as stated, as projected, and what is derived from it once.
 
 mod calendar;
+mod choice;
 mod context;
 mod driver;
 mod equation;
+mod hamiltonian;
+mod horizon;
 mod jumps;
 mod kolmogorov;
+mod pace;
 mod ramps;
 mod resolution;
 mod roughness;
@@ -16,8 +20,10 @@ pub(crate) use calendar::{Calendar, Inset};
 pub(crate) use context::Context;
 pub(crate) use driver::Unknowns;
 pub use equation::Equation;
+pub(crate) use horizon::Horizon;
 pub(crate) use jumps::{Jumps, Tilt};
 pub use kolmogorov::Kolmogorov;
+pub(crate) use pace::Pace;
 pub(crate) use resolution::Resolution;
 pub(crate) use stopping::Stopping;
 pub(crate) use survey::{Survey, deviation, root_mean_square};

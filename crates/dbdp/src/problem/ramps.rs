@@ -66,17 +66,24 @@ impl<const I: usize> Site<'_, I> {
         })
     }
 
-    fn with_ramps(&self, share: f64) -> Function<I> {
-        let mut function = self.function.clone();
+    /// The function with its ramps, and whether it has any.
+    fn with_ramps(&self, share: f64) -> (Function<I>, bool) {
+        let (mut function, mut has_ramp) = (self.function.clone(), false);
         // From the outside in, so that the curves which are still to come stay in the graph.
         for curve in self.function.outputs[0].curves().iter().rev().filter(|curve| self.breaks(curve)[0]) {
+            has_ramp = true;
             let half = 3f64.sqrt() * share * self.spread(&curve.argument).1;
             let slope = ((curve.moved(&half.into()) - curve.moved(&(-half).into())) / (2.0 * half)).frozen();
             let ramped = curve.value.with_derivative_of(&(slope * &curve.argument));
             function.outputs =
                 Function { inputs: [curve.value.clone()], outputs: function.outputs }.call([&ramped]);
         }
-        function.with_smooth_steps(|argument| share * self.spread(argument).1)
+        let function = function.with_smooth_steps(|argument| {
+            let width = share * self.spread(argument).1;
+            has_ramp |= width > 0.0;
+            width
+        });
+        (function, has_ramp)
     }
 }
 
@@ -90,18 +97,27 @@ impl Survey {
     /// Gives each jump of φ, ψ and F the derivative of a ramp. One of this `share` of its argument's
     /// spread moves u by O(share²).
     pub fn with_ramps(&self, equation: &Equation, share: f64) -> Equation {
-        let Equation { terminal, driver, model, .. } = equation;
-        let of_driver = |t: &Expr, x: &Expr| {
-            let Unknowns { y, z, nonlocal } = stand_in(equation, t, x);
-            [t.clone(), x.clone(), y, z, nonlocal]
-        };
+        let (Equation { terminal, driver, model, .. }, mut ramped) = (equation, equation.clone());
         let of_drift = Site { survey: self, function: &model.drift, inputs: &|t, x| [t.clone(), x.clone()] };
-        Equation {
-            terminal: Site { survey: self, function: terminal, inputs: &|_, x| [x.clone()] }
-                .with_ramps(share),
-            driver: Site { survey: self, function: driver, inputs: &of_driver }.with_ramps(share),
-            model: model.clone().with_smooth_drift(|argument| share * of_drift.spread(argument).1),
-            ..equation.clone()
-        }
+        ramped.model = ramped.model.with_smooth_drift(|argument| share * of_drift.spread(argument).1);
+        let of_terminal = Site { survey: self, function: terminal, inputs: &|_, x| [x.clone()] };
+        (ramped.terminal, ramped.has_jump) = of_terminal.with_ramps(share);
+        ramped.driver = match &mut ramped.hamiltonian {
+            Some(own) => {
+                let inputs = |t: &Expr, x: &Expr| {
+                    [t.clone(), x.clone(), stand_in(equation, t, x).y, 0.0.into(), Expr::constant(&own.idle)]
+                };
+                own.price = Site { survey: self, function: &own.price, inputs: &inputs }.with_ramps(share).0;
+                own.driver()
+            }
+            None => {
+                let inputs = |t: &Expr, x: &Expr| {
+                    let Unknowns { y, z, nonlocal } = stand_in(equation, t, x);
+                    [t.clone(), x.clone(), y, z, nonlocal]
+                };
+                Site { survey: self, function: driver, inputs: &inputs }.with_ramps(share).0
+            }
+        };
+        ramped
     }
 }

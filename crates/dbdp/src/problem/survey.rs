@@ -8,6 +8,7 @@ use stochastic::{Scheme, Stepper, Stream};
 use super::Equation;
 use super::driver::{Driver, Unknowns};
 use super::jumps::{Jumps, Tilt};
+use super::pace::Pace;
 use crate::error::{Error, Result};
 
 /// The steps of the survey's paths. It needs only the rough size of things.
@@ -20,6 +21,8 @@ const INQUEST: usize = 32;
 pub(crate) struct Survey {
     /// The states at T.
     pub ends: Block<f64>,
+    /// With controls, the `ends` are the states after the time in which the feedback responds.
+    pub pace: Option<Pace>,
     horizon: f64,
 }
 
@@ -59,10 +62,11 @@ pub(crate) fn deviation(block: &[Row<f64>]) -> f64 {
 
 /// φ and its z, which stand in for u.
 pub(super) fn stand_in(equation: &Equation, t: &Expr, x: &Expr) -> Unknowns {
-    let phi = &equation.terminal;
-    let [gradient] = Function { outputs: [phi.outputs[0].gradient(&phi.inputs[0])], ..phi.clone() }.call([x]);
-    let [y] = phi.call([x]);
-    Unknowns { y, z: equation.model.z(t, x, &gradient), nonlocal: 0.0.into() }
+    let Function { inputs: [own], outputs: [phi] } = &equation.terminal;
+    let time = Expr::input(1);
+    let outputs = [phi.clone(), equation.z(&time, own, &phi.gradient(own))];
+    let [y, z] = Function { inputs: [time, own.clone()], outputs }.call([t, x]);
+    Unknowns { y, z, nonlocal: 0.0.into() }
 }
 
 /// The terms that make up u: φ, the obstacle, and ψ over the horizon.
@@ -80,7 +84,9 @@ impl Survey {
         // The graph of a step holds every jump that it may take.
         let for_jumps =
             equation.model.jumps.as_ref().map_or(0.0, |(rate, _)| (rate * horizon / STEPS as f64).min(1e4));
-        draw(equation, &hilbert::even_points(horizon, STEPS.max(for_jumps as usize) + 1), 0, |_, x| {
+        let pace = equation.hamiltonian.as_ref().map(|own| Pace::new(equation, own)).transpose()?;
+        let span = pace.as_ref().map_or(horizon, |pace| pace.response().min(STEPS as f64 * pace.of_plant));
+        draw(equation, &hilbert::even_points(span, STEPS.max(for_jumps as usize) + 1), 0, |_, x| {
             // Steps this long may overflow where shorter ones do not.
             if flat(x).iter().all(|value| value.is_finite()) {
                 ends = x.to_vec();
@@ -95,7 +101,7 @@ impl Survey {
                     .map_err(|source| Error::Term { part, source })?;
             }
         }
-        Ok(Self { ends, horizon })
+        Ok(Self { ends, pace, horizon })
     }
 
     /// The time at which terms are read: late, but not at T, where a formula may be singular.
@@ -147,6 +153,10 @@ impl Survey {
 
     /// After a failure: the fault of the equation itself, if it has one.
     pub fn find_fault(&self, equation: &Equation) -> Result<()> {
+        // Without its controls a plant may well blow up.
+        if equation.hamiltonian.is_some() {
+            return Ok(());
+        }
         check_finite(equation)?;
         self.check_growth(equation)
     }

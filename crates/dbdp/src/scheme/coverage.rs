@@ -3,7 +3,7 @@
 use super::routes::Route;
 use super::scouts;
 use crate::error::Result;
-use crate::problem::{Calendar, Context, Inset, Survey, Tilt};
+use crate::problem::{Calendar, Context, Inset, Pace, Survey, Tilt};
 use crate::settings::Precision;
 
 /// The length of a route, in standard deviations of the noise, that the true noise covers well enough.
@@ -22,12 +22,20 @@ pub(crate) struct Coverage {
     pub sign_of_cost: f64,
     /// The payoff without noise, if it is far above any that plain paths met. No shift of the noise leads there.
     pub peak: f64,
+    /// With controls, their scales. Paths then explore through them, and no scouts go out.
+    pub pace: Option<Pace>,
 }
 
 impl Coverage {
     /// Sends out the scouts. An event that changes the value by far less than `accuracy` is left out.
     pub fn new(context: &Context, survey: &Survey, calendar: &Calendar, accuracy: f64) -> Result<Self> {
-        let scouts::Found { rare, wells, sign_of_cost, peak } = scouts::search(context, survey, accuracy)?;
+        let scouts::Found { rare, wells, sign_of_cost, peak } = match survey.pace {
+            Some(_) => scouts::Found {
+                sign_of_cost: if context.problem().maximises { -1.0 } else { 1.0 },
+                ..Default::default()
+            },
+            None => scouts::search(context, survey, accuracy)?,
+        };
         Ok(Self {
             tilt: survey.tilt(&context.equation),
             inset: calendar.inset,
@@ -35,6 +43,7 @@ impl Coverage {
             wells,
             sign_of_cost,
             peak,
+            pace: survey.pace.clone(),
         })
     }
 

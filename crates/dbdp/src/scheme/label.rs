@@ -10,7 +10,7 @@ use hilbert_expr::{Expr, Function, Unary};
 use super::coverage::Coverage;
 use super::transition::Transition;
 use crate::error::Result;
-use crate::problem::Unknowns;
+use crate::problem::{Context, Pace, Unknowns};
 use crate::value::{Passage, Reading, Snapshot};
 
 /// The change of the control over a step, beside the move of the state, at which half its gain counts.
@@ -28,6 +28,19 @@ pub(crate) enum Policy {
     Boldest,
     /// This value of z. The label is then the cost of one step under the control that it gives.
     Given(Vec<f64>),
+    /// Nothing is done.
+    Idle,
+}
+
+impl Policy {
+    /// The z that it has in place of ẑ.
+    fn z(&self) -> Option<Expr> {
+        match self {
+            Self::Feedback | Self::Boldest => None,
+            Self::Given(z) => Some(Expr::constant(z)),
+            Self::Idle => Some(0.0.into()),
+        }
+    }
 }
 
 /// Graphs in a state `x` and the step's `normals`.
@@ -42,8 +55,9 @@ pub(crate) struct Step<'a> {
     /// What an error in û at the next state is multiplied by in the label.
     pub weight: Expr,
     pub control: Expr,
-    /// A shift of the noise ↦ the state at the end without jumps. Landings share what the noise does not move.
-    landing: Function<1>,
+    /// (a shift of the noise, the control) ↦ the state at the end without jumps. Landings share what the
+    /// noise does not move.
+    landing: Function<2>,
 }
 
 /// The implicit weight for which the θ-method solves y′ = cy exactly over a step, with z = hc.
@@ -68,6 +82,34 @@ fn trust(h: f64, a: &Expr, later: &Expr, noise: &Expr) -> Expr {
     (1.0 / (1.0 + (h * size / moved / STIFF.powi(2)).square())).frozen()
 }
 
+/// The same for controls of the problem's own. The `gain` counts while it is small beside the running cost
+/// of holding them, so a label is never far below a true cost.
+fn trust_in_controls(pace: &Pace, gain: &Expr, held: &Expr) -> Expr {
+    (1.0 / (1.0 + (gain / (held.abs() + STIFF.powi(2) * pace.typical)).square())).frozen()
+}
+
+/// Where the derivative of ψ at the start of a step is taken, if A is diagonal and stiff. `end` is the
+/// mean state at the end.
+///
+/// A stiff mode forgets its start long before the trapezoidal rule does. The rule's value is right for it, but
+/// its gradient is h / 2 where the truth is 1 / 2λ. This is exact for a quadratic cost.
+fn forgetting(context: &Context, h: f64, x: &Expr, end: &Expr) -> Option<Expr> {
+    let rates = context
+        .equation
+        .model
+        .generator
+        .as_diagonal()
+        .filter(|rates| rates.iter().any(|rate| rate * h < -STIFF))?;
+    // What the start must weigh, for the rule to integrate a decay by e^z exactly.
+    let weight = |z: f64| 2.0 * z.exp_m1() / z - z.exp();
+    let towards_end = |share: &dyn Fn(f64) -> f64| {
+        let factor =
+            |rate: &f64| Some(rate * h).filter(|&z| z < -1e-4).map_or(0.0, |z| (share(z) - 1.0) / z.exp_m1());
+        x + Expr::constant(&Vec::from_iter(rates.iter().map(factor))) * (end - x)
+    };
+    Some(towards_end(&|z| weight(2.0 * z) / weight(z)).with_derivative_of(&towards_end(&weight)))
+}
+
 /// What one end of a step reads at a state.
 #[derive(Clone)]
 struct End {
@@ -80,7 +122,7 @@ struct End {
 impl End {
     fn new(snapshot: &Snapshot, t: &Expr, x: &Expr, policy: &Policy, mark_shift: &Expr) -> Self {
         let Reading { u, z, continuation } = snapshot.at(x);
-        let z = if let Policy::Given(z) = policy { Expr::constant(z) } else { z };
+        let z = policy.z().unwrap_or_else(|| z.clone()).repeat(z.width());
         let Some(jumps) = &snapshot.context.jumps else {
             return Self {
                 unknowns: Unknowns { y: u, z, nonlocal: 0.0.into() },
@@ -111,50 +153,82 @@ impl<'a> Step<'a> {
         if let Policy::Boldest = policy {
             here.unknowns.z = best_z(&transition, later, coverage, &x, &here.unknowns);
         }
-        let control = driver.slopes(&start, &x, &here.unknowns).z;
+        let (hamiltonian, is_idle) = (context.equation.hamiltonian.as_ref(), matches!(policy, Policy::Idle));
+        let control = if is_idle && hamiltonian.is_some() {
+            context.idle()
+        } else {
+            context.control(&start, &x, &here.unknowns)
+        };
         (here.unknowns.y, here.unknowns.z) = (here.continuation.frozen(), here.unknowns.z.frozen());
         let slopes = driver.slopes(&start, &x, &here.unknowns);
-        let (c, a) = (slopes.y.frozen(), slopes.z.frozen());
+        // The gradient follows the problem's own controls, so that it is that of their true cost. An error in
+        // them then counts only squared, which keeps long steps stable.
+        let (c, a) =
+            (slopes.y.frozen(), if hamiltonian.is_some() { control.clone() } else { slopes.z.frozen() });
         // A rough φ has no z to put in ψ, so the last step is fully implicit.
         let is_implicit = later.t >= context.horizon() && !context.roughness.is_smooth();
         let theta = if is_implicit { 1.0.into() } else { fitted_weight(&(h * &c)) };
-        let source = |t: &Expr, x: &Expr, end: &End| {
-            driver.at(t, x, &end.unknowns) + &end.of_jumps - a.dot(&end.unknowns.z)
+        let source = |t: &Expr, x: &Expr, End { unknowns, of_jumps, .. }: &End| {
+            driver.at(t, x, unknowns) + of_jumps - context.gain(t, x, &a, &unknowns.z)
+        };
+        // The same if the control is held.
+        let held = |t: &Expr, x: &Expr, end: &End| match hamiltonian {
+            Some(own) => {
+                &own.price.call([t, x, &end.unknowns.y, &end.unknowns.nonlocal, &a])[0] + &end.of_jumps
+            }
+            None => source(
+                t,
+                x,
+                &End {
+                    unknowns: Unknowns { z: here.unknowns.z.clone(), ..end.unknowns.clone() },
+                    ..end.clone()
+                },
+            ),
         };
 
         // Opposite noises cancel the odd part of the noise, and the control variate most of the rest.
         // The further normals of noise that depends on the state must not turn: they multiply the others.
-        let turned =
-            if context.equation.model.is_additive() { transition.diffusive_normals() } else { a.width() };
-        let shift = Expr::input(turned);
-        let landing = Function { outputs: [transition.landing(&x, &normals, &shift)], inputs: [shift] };
-        let (forwards, backwards) = (a.embed(0, turned), -2.0 / h.sqrt() * normals.select(0..turned));
-        let [[plus, plus_doubt], [minus, minus_doubt]] =
+        let m = context.noise_modes();
+        let turned = if context.equation.model.is_additive() { transition.diffusive_normals() } else { m };
+        let landing = Function::new([turned, a.width()], |[shift, control]| {
+            [transition.under(control).0.landing(&x, &normals, shift)]
+        });
+        let (forwards, backwards) =
+            (transition.under(&a).1.embed(0, turned), -2.0 / h.sqrt() * normals.select(0..turned));
+        let [[plus, plus_doubt, plus_state], [minus, minus_doubt, minus_state]] =
             [(forwards.clone(), 0.0), (forwards + backwards, -0.5)].map(|(shift, offset)| {
-                let [state] = landing.call([&shift]);
+                let [state] = landing.call([&shift, &a]);
                 let there = End::new(later, &end, &state, policy, &(&mark_shift + offset));
-                let fresh = source(&end, &state, &there);
-                let doubt = if driver.has_choice() && !matches!(policy, Policy::Given(_)) {
-                    let trust = trust(
-                        h,
-                        &a,
-                        &driver.slopes(&end, &state, &there.unknowns).z,
-                        &normals.select(0..a.width()),
-                    );
-                    let held = End {
-                        unknowns: Unknowns { z: here.unknowns.z.clone(), ..there.unknowns.clone() },
-                        ..there.clone()
+                let mut running = held(&end, &state, &there);
+                let mut doubt = Expr::from(0.0);
+                if driver.has_choice() && policy.z().is_none() {
+                    let gain = source(&end, &state, &there) - &running;
+                    let trust = match &coverage.pace {
+                        Some(pace) => trust_in_controls(pace, &gain, &running),
+                        None => trust(
+                            h,
+                            &a,
+                            &context.control(&end, &state, &there.unknowns),
+                            &normals.select(0..m),
+                        ),
                     };
-                    (1.0 - trust) * (&fresh - source(&end, &state, &held))
-                } else {
-                    0.0.into()
-                };
-                [(1.0 - &theta) * h * (fresh - &doubt) + there.unknowns.y, (1.0 - &theta) * h * doubt]
+                    (running, doubt) = (running + &trust * &gain, (1.0 - trust) * gain);
+                } else if hamiltonian.is_none() {
+                    running = source(&end, &state, &there);
+                }
+                [(1.0 - &theta) * h * running + there.unknowns.y, (1.0 - &theta) * h * doubt, state]
             });
         let (explicit, implicit) = (1.0 + (1.0 - &theta) * h * &c, 1.0 - &theta * h * &c);
-        let variate = control_variate(&transition, [guess, later], policy, [&x, &normals, &a, &explicit])?;
+        let variate =
+            control_variate(&transition, [guess, later], policy, [&x, &normals, &a.frozen(), &explicit])?;
         let ahead = (plus + minus) / 2.0 - &explicit * variate;
-        let label = (ahead + &theta * h * (source(&start, &x, &here) - &c * &here.unknowns.y)) / &implicit;
+        let mut running = held(&start, &x, &here);
+        if let Some(settled) = forgetting(context, h, &x, &((plus_state + minus_state) / 2.0))
+            .filter(|_| !is_implicit && context.jumps.is_none())
+        {
+            running = running.with_derivative_of(&held(&start, &settled, &here));
+        }
+        let label = (ahead + &theta * h * (running - &c * &here.unknowns.y)) / &implicit;
 
         // A driver that reads `nonlocal` changes the rate at which jumps carry errors.
         let weight =
@@ -173,11 +247,11 @@ impl<'a> Step<'a> {
 
     /// The state at the end of the step, under the control and a further `shift` of the noise.
     pub fn next(&self, shift: impl Into<Expr>) -> Expr {
-        let shift = &self.control + shift.into();
         if self.transition.has_jumps() {
-            return self.transition.next(&self.x, &self.normals, &shift);
+            return self.transition.steered(&self.x, &self.normals, &self.control, &shift.into());
         }
-        let [next] = self.landing.call([&shift.embed(0, self.landing.inputs[0].width())]);
+        let shift = self.transition.under(&self.control).1 + shift.into();
+        let [next] = self.landing.call([&shift.embed(0, self.landing.inputs[0].width()), &self.control]);
         next
     }
 
@@ -237,17 +311,21 @@ fn control_variate(
     policy: &Policy,
     [x, normals, control, growth]: [&Expr; 4],
 ) -> Result<Expr> {
-    let Some(net) = &later.net else { return Ok(0.0.into()) };
+    let Some(net) = later.net.as_ref().filter(|_| !guess.context.equation.model.is_deterministic()) else {
+        return Ok(0.0.into());
+    };
     let (context, &Transition { t, h, .. }) = (guess.context, transition);
     let landing =
         |x: &Expr, xi: &Expr| transition.landing(x, &xi.embed(0, transition.normals()), &0.0.into());
+    let (steered, shift) = transition.under(control);
+    let steered = |x: &Expr, xi: &Expr| steered.landing(x, &xi.embed(0, transition.normals()), &0.0.into());
     let [_, time] = transition.times(&Expr::zeros(transition.normals()));
     let source = |x: &Expr, end: &Expr| {
         let mut unknowns = later.unknowns(end);
-        let steering = match policy {
-            Policy::Feedback | Policy::Boldest => guess.control(x).dot(&unknowns.z),
-            Policy::Given(z) => {
-                unknowns.z = Expr::constant(z);
+        let steering = match policy.z() {
+            None => context.gain(&time, end, &guess.control(x), &unknowns.z),
+            Some(z) => {
+                unknowns.z = z.repeat(unknowns.z.width());
                 0.0.into()
             }
         };
@@ -264,9 +342,10 @@ fn control_variate(
         law,
         x,
         normals,
-        control,
+        control: &shift,
         diffusive: transition.diffusive_normals(),
         landing: &landing,
+        steered: &steered,
         source: &source,
         driver: &|end| h / 2.0 * context.driver.at(&time, end, &later.unknowns(end)),
         growth,

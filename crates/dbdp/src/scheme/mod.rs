@@ -1,6 +1,7 @@
 //! The discrete scheme: steps forward, the paths that they make, where those must go, and labels.
 
 mod coverage;
+mod exploration;
 mod label;
 mod routes;
 mod scouts;
@@ -8,7 +9,8 @@ mod transition;
 mod walk;
 
 pub(crate) use coverage::Coverage;
+pub(crate) use exploration::Traits;
 pub(crate) use label::{Policy, Step};
 pub(crate) use routes::{Mixture, Route};
 pub(crate) use transition::Transition;
-pub(crate) use walk::{LEAD, Traits, Walk, Walkers};
+pub(crate) use walk::{EXPLORING, LEAD, Walk, Walkers};

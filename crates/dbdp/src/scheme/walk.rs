@@ -5,11 +5,11 @@ use hilbert_expr::{Expr, Function, Program};
 use rayon::prelude::*;
 
 use super::coverage::Coverage;
-use super::routes::{Mixture, Route};
-use super::transition::{Transition, uniform};
+use super::exploration::{Path, Traits};
+use super::transition::Transition;
 use crate::backend::{Batch, Chunk, Engine, Purpose};
 use crate::error::Result;
-use crate::problem::{Context, Unknowns};
+use crate::problem::Context;
 use crate::value::{Approximation, Grid};
 
 /// The steps that a training walk takes before node 0.
@@ -22,35 +22,14 @@ const DELAYS: [f64; 2 * LEAD] = [1.4, 0.67, -0.67, -1.4];
 /// The spread of the logarithm of a training path's size of noise.
 const INFLATION: f64 = 0.1;
 
-/// The share of the training paths that follow routes of one kind.
-const ON_ROUTES: f64 = 1.0 / 3.0;
+/// The reach at which controls are shaken by their whole amplitude.
+pub(crate) const EXPLORING: f64 = 4.0;
 
-/// The spread of the factor on a training path's route, so that some fall short and some go beyond.
-const VIGOUR: f64 = 0.25;
+/// The share of an infinite horizon's stand-in over which training states are pooled.
+const POOLED: f64 = 0.7;
 
 /// Paths of at most this many numbers in all are simply stored.
 const STORED: usize = 1 << 23;
-
-/// The numbers that a path keeps throughout, which say what kind of path it is.
-pub(crate) struct Traits {
-    /// Standard normal numbers.
-    pub steering: Expr,
-    size: Expr,
-    delay: Expr,
-    vigour: Expr,
-    /// A uniform number.
-    pub route: Expr,
-}
-
-impl Traits {
-    /// The standard normal numbers that they are made from.
-    pub const NORMALS: usize = 6;
-
-    pub fn of(normals: &Expr) -> Self {
-        let [steering, size, delay, vigour] = [0, 1, 2, 3].map(|k| normals.select([k]));
-        Self { steering, size, delay, vigour, route: uniform(normals, 4) }
-    }
-}
 
 /// The compiled steps of a family of paths.
 pub(crate) struct Walk {
@@ -73,7 +52,7 @@ pub(crate) struct Walkers {
 fn feedback(context: &Context, policy: Option<Approximation>, t: f64, x: &Expr) -> Result<Expr> {
     match policy.filter(|_| context.driver.is_controlled()) {
         Some(policy) => Ok(policy.at(policy.grid().position(t), 2)?.control(x)),
-        None => Ok(context.driver.zero().z),
+        None => Ok(context.idle()),
     }
 }
 
@@ -99,10 +78,9 @@ impl Walk {
 
     /// Paths that cover more than the forward law; node i is step [`LEAD`] + i.
     ///
-    /// A quarter follow the policy throughout, a quarter never, and the rest from a random time on:
-    /// that is where errors travel. Until then, some follow the scouts' routes. Unless `reach` is 0,
-    /// each path has its own size of noise, up to about that many times the true one, and may start
-    /// early or late, so that û is also right just around the law.
+    /// Unless `reach` is 0, each path has its own size of noise, up to about that many times the true one,
+    /// and may start early or late, so that û is also right just around the law. With controls, `reach`
+    /// is how hard those are shaken.
     pub fn training(
         context: &Context,
         grid: &Grid,
@@ -110,44 +88,35 @@ impl Walk {
         policy: Option<Approximation>,
         reach: f64,
     ) -> Result<Self> {
+        let loudest = if context.has_controls() { 1.0 } else { reach };
         let inflation = |traits: &Traits| {
             let size = traits.size.min(2.0);
             let mild = (INFLATION * (&size + 0.5)).exp();
             if reach == 0.0 {
                 1.0.into()
             } else {
-                mild + (reach - 1.0) * (0.5 + 0.5 * size).max(0.0).min(1.0)
+                mild + (loudest - 1.0) * (0.5 + 0.5 * size).max(0.0).min(1.0)
             }
         };
         Self::new(context, inflation, LEAD + grid.steps(), |j, x, traits| {
             let i = j.saturating_sub(LEAD) as f64;
-            let (span, m, driver) = (grid.span(i, i + 1.0), context.noise_modes(), &context.driver);
-            let transition = Transition::new(context, span, coverage)?;
-
-            let along = |routes: &[Route], choice: &Expr| {
-                let learnable = routes.iter().filter(|route| route.is_learnable);
-                (1.0 + VIGOUR * &traits.vigour)
-                    * Mixture::new(learnable, ON_ROUTES, span, m).vector(choice, &0.0.into())
-            };
-            let control = |z: Expr| driver.slopes(&span.0.into(), x, &Unknowns { z, ..driver.zero() }).z;
-            let to_well = match along(&coverage.wells, &(1.0 - &traits.route)) {
-                z if z.is_zero() => z,
-                z => control(z) - control(driver.zero().z),
-            };
-            // The normal law has its quartiles at about ± 2/3.
-            let is_steered = (span.0 / grid.horizon - 0.5 - 0.75 * &traits.steering).step();
-            let steered = match policy {
-                Some(_) => {
-                    &is_steered * feedback(context, policy, span.0, x)? + (1.0 - &is_steered) * to_well
-                }
-                None => to_well,
-            };
-
-            let normals = Expr::input(transition.normals());
+            let transition = Transition::new(context, grid.span(i, i + 1.0), coverage)?;
+            let normals = Expr::input(
+                transition.normals() + coverage.pace.as_ref().map_or(0, |pace| pace.amplitude.len()),
+            );
             let is_diffusive =
                 Expr::from(1.0).repeat(transition.diffusive_normals()).embed(0, normals.width());
             let inflated = (1.0 + is_diffusive * (inflation(traits) - 1.0)) * &normals;
-            let next = transition.next(x, &inflated, &(steered + along(&coverage.rare, &traits.route)));
+            let feedback = policy.map(|_| feedback(context, policy, transition.t, x)).transpose()?;
+            let path = Path { context, coverage, transition: &transition, x, traits, feedback };
+            let mut next = match &coverage.pace {
+                Some(pace) => path.shaken(pace, reach / EXPLORING, &inflated, &normals),
+                None => path.along_routes(&inflated),
+            };
+            if context.problem().is_endless {
+                // Each path stops at a time of its own, so that the last states are from all times.
+                next = x + (POOLED * traits.route.square() - transition.t / grid.horizon).step() * (next - x);
+            }
             let next = match DELAYS.get(j) {
                 Some(&least) if reach > 0.0 => x + (&traits.delay - least).step() * (next - x),
                 _ if j < LEAD => x.clone(),
@@ -158,7 +127,8 @@ impl Walk {
     }
 
     /// Paths through these positions of the policy's grid. Those for which `is_steered(traits)` is 1
-    /// follow the policy from the mean of the start, and the others the forward law.
+    /// follow the policy from the mean of the start, and the others the forward law. With controls, those
+    /// follow the policy too, from the whole start.
     pub fn judging(
         policy: Approximation,
         positions: &[f64],
@@ -174,8 +144,9 @@ impl Walk {
                 let transition =
                     Transition::new(context, policy.grid().span(positions[j], positions[j + 1]), coverage)?;
                 let normals = Expr::input(transition.normals());
-                let control = is_steered(traits) * feedback(context, Some(policy), transition.t, x)?;
-                Ok([normals.clone(), transition.next(x, &normals, &control)])
+                let share = if context.has_controls() { 1.0.into() } else { is_steered(traits) };
+                let control = share * feedback(context, Some(policy), transition.t, x)?;
+                Ok([normals.clone(), transition.steered(x, &normals, &control, &0.0.into())])
             },
         )
     }

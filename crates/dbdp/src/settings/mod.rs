@@ -6,4 +6,4 @@ mod sizes;
 pub(crate) use options::DEFAULT_TOLERANCE;
 pub use options::{Approximator, Architecture, Dbdp, Device, Method};
 pub use sizes::Sizes;
-pub(crate) use sizes::{Precision, Rules};
+pub(crate) use sizes::{MOST_SUBSTEPS, Precision, Rules};

@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Architecture;
 
+/// A step's graph holds every substep.
+pub(crate) const MOST_SUBSTEPS: usize = 16;
+
 /// The numbers that samples are held in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -58,6 +61,9 @@ pub struct Sizes {
     pub network: Architecture,
     /// The time steps.
     pub steps: usize,
+    /// The forward steps within each of those. Stiff dynamics need more of them, but no more networks.
+    #[serde(default = "one")]
+    pub substeps: usize,
     /// The training states at each node, or in each batch of Adam.
     pub samples: usize,
     /// The units in a hidden layer.
@@ -77,6 +83,10 @@ pub struct Sizes {
     pub(crate) reach: f64,
     pub(crate) rules: Rules,
     pub(crate) precision: Precision,
+}
+
+fn one() -> usize {
+    1
 }
 
 impl Sizes {

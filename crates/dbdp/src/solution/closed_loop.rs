@@ -8,7 +8,7 @@ use stochastic::Gaussian;
 use super::record::{CUBIC, Solution};
 use crate::backend::{Engine, Purpose};
 use crate::error::{Error, Result, check_range};
-use crate::estimate::{Ladder, Rule};
+use crate::estimate::{Ladder, Rule, running_costs};
 use crate::scheme::{Coverage, Transition};
 use crate::settings::{Device, Precision};
 
@@ -30,8 +30,11 @@ pub struct Cost {
 /// Paths of X, with Y = û(t, X) and Z = ẑ(t, X) along them, on an even grid.
 #[derive(Clone, Debug)]
 pub struct Trajectories {
-    /// For each time, (x, normals) ↦ (Y, Z, the next state).
+    /// For each time, (x, normals) ↦ (Y, Z followed by the controls, the next state).
     steps: Vec<Program<2, 3>>,
+    /// How many of those make one step that is shown, and the length of Z.
+    parts: usize,
+    noises: usize,
     start: Gaussian,
     horizon: f64,
     engine: Engine,
@@ -40,7 +43,7 @@ pub struct Trajectories {
 impl Trajectories {
     /// The number of steps.
     pub fn steps(&self) -> usize {
-        self.steps.len() - 1
+        (self.steps.len() - 1) / self.parts
     }
 
     /// The time after this many steps.
@@ -49,7 +52,19 @@ impl Trajectories {
     }
 
     /// Draws paths 64 × `index` onwards, and calls `visit(step, X, Y, Z)` from step 0 to the last.
-    pub fn block(&self, index: usize, visit: impl FnMut(usize, &[Row], &Row, &[Row])) -> Result<()> {
+    pub fn block(&self, index: usize, mut visit: impl FnMut(usize, &[Row], &Row, &[Row])) -> Result<()> {
+        self.block_with_controls(index, |step, x, y, z, _| visit(step, x, y, z))
+    }
+
+    /// The same with the row of the problem's own controls after Z. It is empty if there are none.
+    pub fn block_with_controls(
+        &self,
+        index: usize,
+        mut visit: impl FnMut(usize, &[Row], &Row, &[Row], &[Row]),
+    ) -> Result<()> {
+        let visit = |step: usize, x: &[Row], y: &Row, rest: &[Row]| {
+            visit(step, x, y, &rest[..self.noises], &rest[self.noises..])
+        };
         match self.engine.precision() {
             Precision::Single => self.block_in::<f32>(index, visit),
             Precision::Double => self.block_in::<f64>(index, visit),
@@ -69,9 +84,11 @@ impl Trajectories {
             let normals = self.engine.stream(Purpose::Cost, step, index).normals(program.input_widths()[1]);
             let [y, z, next] = program.run([&x, &normals], &mut scratch);
             if !x.iter().chain(y).all(|row| row.total().wide().is_finite()) {
-                return Err(stochastic::Error::NotFinite { time: self.time(step) }.into());
+                return Err(stochastic::Error::NotFinite { time: self.time(step / self.parts) }.into());
             }
-            visit(step, &single(&x), &single(y)[0], &single(z));
+            if step.is_multiple_of(self.parts) {
+                visit(step / self.parts, &single(&x), &single(y)[0], &single(z));
+            }
             x.copy_from_slice(next);
         }
         Ok(())
@@ -88,20 +105,32 @@ impl Solution {
         check_range("steps", steps as f64, 1.0, 1e5)?;
         let (context, start) = (&self.context, &self.problem().start);
         let (horizon, h) = (context.horizon(), context.horizon() / steps as f64);
-        let transition = Transition::new(context, (0.0, h), &Coverage::default())?;
+        // The problem's own controls are held during a step, so steps are no longer than half of the solver's.
+        let parts = if is_controlled && context.has_controls() {
+            (2 * self.sizes().steps).div_ceil(steps)
+        } else {
+            1
+        };
+        let transition = Transition::new(context, (0.0, h / parts as f64), &Coverage::default())?;
         let build = |j: usize| {
-            let snapshot = self.snapshot(horizon * (j as f64 / steps as f64))?;
-            let transition = transition.from(snapshot.t);
-            let function = Function::new([context.dimension(), transition.normals()], |[x, normals]| {
-                let reading = snapshot.at(x);
-                let control =
-                    if is_controlled { snapshot.control(x) } else { Expr::zeros(reading.z.width()) };
-                [reading.u, self.padded(&reading.z), transition.next(x, normals, &control)]
-            });
+            let snapshot = self.snapshot(horizon * (j as f64 / (steps * parts) as f64))?;
+            let (transition, (x, reading)) = (transition.from(snapshot.t), snapshot.graphs());
+            let normals = Expr::input(transition.normals());
+            let control = if is_controlled { snapshot.control(x) } else { context.idle() };
+            let next = transition.steered(x, &normals, &control, &0.0.into());
+            let shown = [self.padded(&snapshot.noise_z())]
+                .into_iter()
+                .chain(context.has_controls().then_some(control));
+            let function = Function {
+                outputs: [reading.u, Expr::concat(&Vec::from_iter(shown)), next],
+                inputs: [x.clone(), normals],
+            };
             Ok(function.compile())
         };
         Ok(Trajectories {
-            steps: (0..=steps).into_par_iter().map(build).collect::<Result<_>>()?,
+            parts,
+            noises: self.problem().spde.noise_dimension(),
+            steps: (0..=steps * parts).into_par_iter().map(build).collect::<Result<_>>()?,
             start: if is_controlled { Gaussian::at(&start.mean) } else { start.clone() },
             engine: self.engine(seed)?,
             horizon,
@@ -110,6 +139,9 @@ impl Solution {
 
     /// Refuses a driver that is neither concave nor convex in z, since it is no control problem.
     pub fn check_control(&self) -> Result<()> {
+        if self.context.has_controls() {
+            return Ok(());
+        }
         let (context, engine) = (&self.context, Engine::new(Device::Cpu, 0)?);
         let (paths, m, mut bends) = (self.trajectories(4, 0, false)?, context.noise_modes(), [false; 2]);
         let (driver, mut scratch) = (context.equation.driver.compile(), Vec::new());
@@ -158,7 +190,21 @@ impl Solution {
     /// The expected cost of doing nothing: the same with a = 0, stopping only at T. There is none
     /// unless ∂ψ/∂z vanishes at z = 0, since only then does ψ there give the running cost.
     pub fn uncontrolled_cost(&self, paths: usize, seed: u64) -> Result<Option<Cost>> {
-        self.context.driver.can_idle().then(|| self.cost(Rule::Idle, paths, seed)).transpose()
+        match (self.context.has_controls() || self.context.driver.can_idle())
+            .then(|| self.cost(Rule::Idle, paths, seed))
+        {
+            // An unstable plant may have no finite cost without its controls.
+            Some(Err(Error::NotFinite { .. })) if self.context.has_controls() => Ok(None),
+            cost => cost.transpose(),
+        }
+    }
+
+    pub(crate) fn running_costs(&self) -> Result<[f64; 3]> {
+        running_costs(self.approximation(), self.coverage()?)
+    }
+
+    pub(crate) fn has_additive_noise(&self) -> bool {
+        self.context.equation.model.is_additive() && !self.context.equation.model.is_deterministic()
     }
 
     fn cost(&self, rule: Rule, paths: usize, seed: u64) -> Result<Cost> {
@@ -172,9 +218,10 @@ impl Solution {
                 || ladder.work_to_climb().is_none()
         };
         for _ in 0..CLIMBS {
-            if !is_sharp(&ladder) {
-                ladder.climb()?;
+            if is_sharp(&ladder) {
+                break;
             }
+            ladder.climb()?;
         }
         let reading = ladder.read(false);
         let rounding = engine.precision().epsilon() * reading.value.abs();

@@ -127,9 +127,11 @@ impl Solution {
         let next_node = grid.time((grid.position(t).floor() + 1.0).min(grid.steps() as f64));
         let (excess, gain) =
             (node.fence.excess(&node.law, &snapshot.frame, x), gain_from_stopping(&snapshot, next_node)?);
-        let program =
-            Function { inputs: [x.clone()], outputs: [reading.u, self.padded(&reading.z), excess, gain] }
-                .compile();
+        let program = Function {
+            inputs: [x.clone()],
+            outputs: [reading.u, self.padded(&snapshot.noise_z()), excess, gain],
+        }
+        .compile();
         let count = check_states(states, x.width())?;
         let evaluation = match self.sizes().precision {
             Precision::Single => evaluated::<f32, T>(&program, states, count),
@@ -149,15 +151,21 @@ impl Solution {
         self.map(t, |snapshot, x| snapshot.at(x).u.gradient(x))
     }
 
-    /// The feedback x ↦ a = ∂ψ/∂z at time `t`, with one coordinate for each mode.
+    /// The feedback x ↦ a = ∂ψ/∂z at time `t`, with one coordinate for each mode. If the problem has
+    /// controls of its own it gives their row, in the order of [`Spde::control_layout`](crate::Spde::control_layout).
     pub fn control(&self, t: f64) -> Result<StateMap> {
-        self.map(t, |snapshot, x| self.padded(&snapshot.control(x)))
+        self.map(t, |snapshot, x| match snapshot.control(x) {
+            own if self.context.has_controls() => own,
+            shift => self.padded(&shift),
+        })
     }
 
     /// What the feedback adds to the drift: x ↦ Σ a_k B √λ_k f_k, as coefficients of a state.
     pub fn forcing(&self, t: f64) -> Result<StateMap> {
         self.map(t, |snapshot, x| {
-            self.context.equation.model.diffusion.call([&t.into(), x, &snapshot.control(x)])[0].clone()
+            let model = &self.context.equation.model;
+            let acts = model.steering.as_ref().map_or(&model.diffusion, |steering| &steering.push);
+            acts.call([&t.into(), x, &snapshot.control(x)])[0].clone()
         })
     }
 }

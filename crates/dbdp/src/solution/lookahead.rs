@@ -66,7 +66,8 @@ pub(super) fn towards_terminal<'a>(
 ) -> Result<Snapshot<'a>> {
     let (context, grid, t) = (approximation.context, approximation.grid(), snapshot.t);
     let (last, horizon) = (grid.steps() as f64 - 1.0, context.horizon());
-    if snapshot.net.is_none() || !(grid.time(last) < t && t < horizon) {
+    if snapshot.net.is_none() || approximation.networks.is_stationary || !(grid.time(last) < t && t < horizon)
+    {
         return Ok(snapshot);
     }
     let ((x, reading), share) = (snapshot.graphs(), (horizon - t) / (horizon - grid.time(last)));

@@ -11,7 +11,7 @@ use crate::error::{Error, Result, check_range};
 use crate::estimate::Estimate;
 use crate::problem::{Calendar, Context, Equation, Kolmogorov, Survey};
 use crate::scheme::Coverage;
-use crate::settings::{Dbdp, Rules, Sizes};
+use crate::settings::{Dbdp, MOST_SUBSTEPS, Rules, Sizes};
 use crate::value::{Approximation, Features, Frames, Networks, Snapshot};
 
 /// The nodes that û is interpolated through, between two of them.
@@ -79,7 +79,7 @@ impl Solution {
         if !record.ramps.is_empty() {
             equation.terminal = equation.terminal.with_smooth_steps(|_| ramps.next().unwrap_or(0.0));
         }
-        let context = Context::new(equation, marks);
+        let context = Context::new(equation, marks).with_substeps(record.sizes.substeps);
         Ok(Self {
             record,
             context,
@@ -93,7 +93,10 @@ impl Solution {
         let is_within =
             |rules: Rules| rules.at_most(Rules::FINEST) == rules && rules.fineness.min(rules.marks) > 0;
         let (rules, fineness) = (record.sizes.rules, record.features.fineness());
-        if !(is_within(rules) && is_within(Rules { fineness, ..rules })) {
+        if !(is_within(rules)
+            && (1..=MOST_SUBSTEPS).contains(&record.sizes.substeps)
+            && is_within(Rules { fineness, ..rules }))
+        {
             return Err(Error::Misfit);
         }
         let equation = Equation::new(&record.problem)?;
@@ -104,6 +107,39 @@ impl Solution {
         } else {
             Err(Error::Misfit)
         }
+    }
+
+    /// The same networks and feedback in another problem, to [try](Self::controlled_cost) them there. It may have
+    /// another start, noise, dynamics or cost. The value and its bar are still those of the first problem.
+    pub fn on_plant(&self, problem: &Kolmogorov) -> Result<Self> {
+        let own = self.problem();
+        let problem = if problem.horizon == f64::INFINITY && own.is_endless {
+            problem.followed_to(own.horizon)
+        } else {
+            problem.clone()
+        };
+        let noise = |problem: &Kolmogorov| {
+            serde_json::json!([problem.spde.noise, problem.spde.diffusion, problem.driver])
+        };
+        let differences = [
+            (problem.horizon != own.horizon, "horizon"),
+            (problem.spde.layout() != own.spde.layout(), "space"),
+            (problem.spde.control_layout() != own.spde.control_layout(), "controls"),
+            (
+                own.spde.controls.is_empty() && noise(&problem) != noise(own),
+                "noise and driver, if it acts through those",
+            ),
+        ];
+        if let Some((_, what)) = differences.into_iter().find(|&(differs, _)| differs) {
+            return Err(Error::OtherPlant { what });
+        }
+        let equation = Equation::new(&problem)?;
+        let mut other =
+            Self::new(Record { problem, ..self.record.clone() }, &equation, self.frames.clone(), None)?;
+        other.context =
+            Context::new(other.context.equation.steered_by(&self.context.equation), self.sizes().rules.marks)
+                .with_substeps(self.sizes().substeps);
+        Ok(other)
     }
 
     /// û(0, start), as the networks give it by themselves. With [`Method::Paper`](crate::Method::Paper)
@@ -155,7 +191,7 @@ impl Solution {
 
     /// The loss that training ended with at each of those times.
     pub fn losses(&self) -> Vec<f64> {
-        self.record.networks.nodes.iter().rev().map(|node| node.loss).collect()
+        (0..=self.record.networks.grid.steps()).map(|i| self.record.networks.node(i).loss).collect()
     }
 
     pub(super) fn approximation(&self) -> Approximation<'_> {
@@ -176,6 +212,7 @@ impl Solution {
     }
 
     pub(super) fn snapshot(&self, t: f64) -> Result<Snapshot<'_>> {
+        let t = if self.problem().is_endless && t >= 0.0 { 0.0 } else { t };
         check_range("the time", t, 0.0, self.context.horizon())?;
         let approximation = self.approximation();
         let snapshot = approximation.at(approximation.grid().position(t), CUBIC)?;

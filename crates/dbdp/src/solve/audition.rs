@@ -20,7 +20,7 @@ const WINS: f64 = 0.4;
 /// Otherwise u reads the state through forms, and there is nothing for a field network to learn.
 pub(super) fn has_local_terms(context: &Context) -> bool {
     let (equation, model) = (&context.equation, &context.equation.model);
-    let costs = [&equation.terminal.outputs, &equation.driver.outputs].into_iter();
+    let costs = [&equation.terminal.outputs, &equation.stated_driver().outputs].into_iter();
     let mut curves =
         costs.chain(equation.obstacle.iter().map(|own| &own.outputs)).flat_map(|[cost]| cost.curves());
     context.dimension() > 1

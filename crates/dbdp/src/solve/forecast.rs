@@ -44,6 +44,8 @@ pub(crate) struct Judged {
     pub noise: f64,
     /// The relative error of ẑ.
     pub z: f64,
+    /// Whether its controls cost clearly less than any before. The next training states will then differ.
+    pub is_improving: bool,
 }
 
 pub(super) struct Forecast {

@@ -21,6 +21,7 @@ const MEMORY_LIMIT: f64 = 16.0;
 const FIRST: Sizes = Sizes {
     network: Architecture::Ridge,
     steps: 0,
+    substeps: 1,
     samples: 2048,
     width: 12,
     iterations: 16,

@@ -2,6 +2,7 @@
 
 mod audition;
 mod checkpoint;
+mod endless;
 mod forecast;
 mod limits;
 mod plan;

@@ -67,10 +67,14 @@ impl Round {
         if let End::Judged(judged) = self.end { Some((self.sizes, judged)) } else { None }
     }
 
+    pub fn is_improving(&self) -> bool {
+        self.judged().is_some_and(|(_, judged)| judged.is_improving)
+    }
+
     /// Whether it failed for want of better networks.
     pub fn blames_networks(&self) -> bool {
         let training = |Excess { value, u, z }| value.training.max(u.training).max(z.training);
-        self.judged().is_none_or(|(_, judged)| training(judged.excess) > 1.0)
+        self.judged().is_none_or(|(_, judged)| training(judged.excess) > 1.0 && !judged.is_improving)
     }
 
     /// How far its answer is from the tolerance. A gain counts the same in the bar and in u, and less in
@@ -91,8 +95,9 @@ pub(super) fn spent(rounds: &[Round]) -> f64 {
 /// The number of rounds up to the last that was of use.
 pub(super) fn useful(rounds: &[Round]) -> usize {
     let is_useful = |&k: &usize| {
+        let since = rounds[..=k].iter().rposition(Round::is_improving).unwrap_or(0);
         rounds[k].score()
-            < rounds[..k].iter().map(|round| USEFUL * round.score()).fold(f64::INFINITY, f64::min)
+            < rounds[since..k].iter().map(|round| USEFUL * round.score()).fold(f64::INFINITY, f64::min)
     };
     (0..rounds.len()).rfind(is_useful).map_or(0, |k| k + 1)
 }
@@ -119,6 +124,13 @@ pub(super) fn decide(rounds: &[Round], limits: &Limits) -> Decision {
         End::Narrow => Decision::Refine(wider(&last.sizes, limits)),
         End::Diverged => after_divergence(rounds, limits),
         End::Judged(judged) if judged.excess.worst() <= 1.0 => Decision::Stop(Outcome::Reached),
+        // The errors are those of training on other states, so they say nothing of the sizes.
+        End::Judged(judged)
+            if judged.is_improving && spent(rounds) + last.work.total() <= limits.budget() =>
+        {
+            let reach = if judged.z < STEERS { 1.0 } else { (last.sizes.reach / 1.5).max(1.0) };
+            Decision::Refine(Sizes { reach, paths: Limits::first_paths(last.sizes.samples), ..last.sizes })
+        }
         End::Judged(judged) => after_estimate(rounds, &judged, limits),
     }
 }
@@ -198,8 +210,9 @@ fn candidates<'a>(
 
 fn after_estimate(rounds: &[Round], judged: &Judged, limits: &Limits) -> Decision {
     let (last, earlier) = (rounds[rounds.len() - 1], || rounds.iter().rev());
-    let mut of_kind =
-        earlier().filter_map(Round::judged).filter(|(sizes, _)| sizes.network == last.sizes.network);
+    let mut of_kind = earlier()
+        .filter_map(Round::judged)
+        .filter(|(sizes, own)| sizes.network == last.sizes.network && !own.is_improving);
     let before = of_kind.find(|(sizes, _)| !sizes.trains_as(&last.sizes));
     let training = earlier().map(|round| round.work.training).find(|&work| work > 0.0).unwrap_or(0.0);
     let work = Work { training, ..last.work };

@@ -10,9 +10,9 @@ use super::limits::{Limits, UNIT};
 use super::plan::{self, CHEAP, Decision, End, Round};
 use crate::backend::Engine;
 use crate::error::{Error, Result};
-use crate::estimate::{Allowance, Findings, Judge, probe};
-use crate::problem::{Calendar, Context, Equation, Kolmogorov, Resolution, Survey};
-use crate::scheme::Coverage;
+use crate::estimate::{Allowance, Estimate, Findings, Judge, level, probe};
+use crate::problem::{Calendar, Context, Equation, Kolmogorov, Pace, Resolution, Survey};
+use crate::scheme::{Coverage, EXPLORING};
 use crate::settings::{Architecture, Dbdp, Method, Sizes};
 use crate::solution::{Outcome, Record, Solution};
 use crate::train::{Backward, Pass, trainer};
@@ -34,6 +34,25 @@ impl Dbdp {
         mut observer: impl FnMut(Event) -> ControlFlow<()> + Send,
     ) -> Result<Solution> {
         self.check()?;
+        let special = [
+            (!problem.spde.controls.is_empty(), "controls"),
+            (problem.horizon == f64::INFINITY, "an infinite horizon"),
+        ];
+        if let Some((_, what)) = special.into_iter().find(|&(has, _)| has && self.method == Method::Paper) {
+            return Err(Error::NotInPaper { what });
+        }
+        if problem.horizon == f64::INFINITY {
+            return self.solve_endless(problem, resume, observer);
+        }
+        self.solve_finite(problem, resume, &mut observer)
+    }
+
+    pub(super) fn solve_finite(
+        &self,
+        problem: &Kolmogorov,
+        resume: Option<Checkpoint>,
+        observer: &mut (dyn FnMut(Event) -> ControlFlow<()> + Send),
+    ) -> Result<Solution> {
         let began = Instant::now();
         let (equation, engine) = (Equation::new(problem)?, Engine::new(self.device, self.seed)?);
         let (team, fingerprint) = (engine.team, deeponet::files::sha256(equation.fingerprint().as_bytes()));
@@ -92,13 +111,25 @@ impl Setup {
             least_reach: 1.0,
             order: trainer.order(&context),
         };
-        let strength = if context.driver.is_controlled() { survey.control_strength(equation) } else { 0.0 };
+        let strength = if context.driver.is_controlled() && !context.has_controls() {
+            survey.control_strength(equation)
+        } else {
+            0.0
+        };
         // The non-local term is explicit in the labels, so it needs two steps for each jump.
         let for_jumps = context.jumps.as_ref().map_or(0.0, |jumps| 2.0 * jumps.rate * context.horizon());
         let first = |limits: &Limits, calendar: &Calendar, resolution| {
             let steps = Grid::first_steps(calendar, context.horizon(), trainer.evenness(&context));
             let sizes = trainer.first_sizes(limits.first(steps, strength, resolution));
-            let sizes = limits.within(Sizes { steps: sizes.steps.max(for_jumps as usize), ..sizes });
+            let substeps = survey.pace.as_ref().map_or(1, Pace::substeps);
+            // With controls, longer steps would be unstable, and the first paths must explore.
+            let (least, reach) = if context.has_controls() { (steps, EXPLORING) } else { (0, sizes.reach) };
+            let sizes = limits.within(Sizes {
+                steps: sizes.steps.max(least).max(for_jumps as usize),
+                substeps,
+                reach,
+                ..sizes
+            });
             if sizes.network == Architecture::Ridge {
                 sizes
             } else {
@@ -129,7 +160,8 @@ impl Setup {
     /// The context of a round. A ramp as narrow as its steps moves u by O(1/N²), and is still hit by enough samples.
     fn context(&self, sizes: &Sizes) -> Result<Context> {
         let equation = self.context.equation.refined(sizes.rules.fineness)?;
-        Ok(Context::new(self.survey.with_ramps(&equation, 0.5 / sizes.steps as f64), sizes.rules.marks))
+        Ok(Context::new(self.survey.with_ramps(&equation, 0.5 / sizes.steps as f64), sizes.rules.marks)
+            .with_substeps(sizes.substeps))
     }
 }
 
@@ -149,7 +181,8 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
                 Ok(None) => break Outcome::OutOfTime,
                 Err(error @ Error::Diverged { .. }) => {
                     self.check_equation()?;
-                    (failure, self.state.policy) = (Some(error), None);
+                    let best = self.state.best.as_ref().filter(|_| setup.context.has_controls());
+                    (failure, self.state.policy) = (Some(error), best.map(|best| best.networks.clone()));
                     End::Diverged
                 }
                 Err(error) => return Err(error),
@@ -221,7 +254,10 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
         let state = &mut self.state;
         // When only the estimate was too noisy, the networks stand.
         if !(sizes.trains_as(&state.sizes)
-            && matches!(state.rounds.last(), Some(Round { end: End::Judged(_), .. })))
+            && matches!(
+                state.rounds.last(),
+                Some(Round { end: End::Judged(Judged { is_improving: false, .. }), .. })
+            ))
         {
             state.networks = Networks::on(self.setup.grid(&sizes));
         }
@@ -305,11 +341,24 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
         let answer = self.judge(&context, networks, sizes, findings, allowance)?;
 
         let (&Answer { estimate, sizes, excess, .. }, state) = (&answer, &mut self.state);
-        let judged = Judged { excess, noise: estimate.noise / settings.tolerance, z: estimate.z.total };
+        // With controls, the value is the cost of the feedback. Only a clear change in that outweighs the bars.
+        let gain = state.best.as_ref().filter(|_| context.has_controls()).map(|best| {
+            let doubt = |own: &Estimate| own.error.time + own.error.sampling + own.allowed(settings);
+            coverage.sign_of_cost * (best.estimate.cost - estimate.cost)
+                / (doubt(&estimate) + doubt(&best.estimate))
+        });
+        let is_improving = context.has_controls() && gain.is_none_or(|gain| gain > 1.0);
+        let judged =
+            Judged { excess, noise: estimate.noise / settings.tolerance, z: estimate.z.total, is_improving };
         let round = Round { sizes, work: state.work, end: End::Judged(judged) };
-        (state.sizes, state.policy) = (sizes, (judged.z < 1.0).then(|| answer.networks.clone()));
-        if judged.excess.worst() <= 1.0 || state.rounds.iter().all(|earlier| round.score() < earlier.score())
-        {
+        state.sizes = sizes;
+        let is_worse = gain.is_some_and(|gain| gain < -1.0);
+        if !is_worse {
+            state.policy = (judged.z < 1.0 || context.has_controls()).then(|| answer.networks.clone());
+        }
+        let since = state.rounds.iter().rposition(Round::is_improving).unwrap_or(0);
+        let is_sharpest = state.rounds[since..].iter().all(|earlier| round.score() < earlier.score());
+        if judged.excess.worst() <= 1.0 || is_improving || (is_sharpest && !is_worse) {
             state.best = Some(answer);
         }
         Ok(Some(round.end))
@@ -335,6 +384,13 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
             }
             let (round, nodes) = (state.rounds.len(), state.networks.nodes.len());
             let loss = state.networks.nodes[nodes - 1].loss;
+            if state.networks.is_complete() && pass.context.problem().is_endless {
+                state.networks.make_stationary();
+                let (gap, work) =
+                    level(pass.approximation(&state.networks), pass.coverage, pass.engine, pass.sizes.paths)?;
+                state.networks.shift(gap);
+                state.work.training += work;
+            }
             (self.observer)(Event::Trained { round, sizes: pass.sizes, nodes, loss, checkpoint: state })?;
         }
         Ok(ControlFlow::Continue(()))

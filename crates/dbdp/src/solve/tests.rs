@@ -15,7 +15,7 @@ fn limits(settings: Dbdp) -> Limits {
 /// A round whose only error is that of u, with these parts from the time step and from training.
 fn judged(time: f64, training: f64) -> End {
     let u = Parts { time, training, ..Parts::default() }.in_quadrature();
-    End::Judged(Judged { excess: Excess { u, ..Excess::default() }, noise: 0.0, z: 0.0 })
+    End::Judged(Judged { excess: Excess { u, ..Excess::default() }, noise: 0.0, z: 0.0, is_improving: false })
 }
 
 /// Follows the plan to its end. The first round takes a tenth of a unit.
@@ -91,7 +91,12 @@ fn rounding_and_quadrature_are_refined_like_any_other_size() {
     let (rounds, outcome) = play(&limits(Dbdp::new()), |sizes| {
         let (rounding, quadrature) = (1e8 * sizes.precision.epsilon(), 3.0 / sizes.rules.fineness as f64);
         let value = Parts { rounding, quadrature, ..Parts::default() }.added();
-        End::Judged(Judged { excess: Excess { value, ..Excess::default() }, noise: 0.0, z: 0.0 })
+        End::Judged(Judged {
+            excess: Excess { value, ..Excess::default() },
+            noise: 0.0,
+            z: 0.0,
+            is_improving: false,
+        })
     });
     let Sizes { precision, rules, steps, .. } = last(&rounds);
     assert_eq!((outcome, precision, rules.fineness, steps), (Outcome::Reached, Precision::Double, 4, 10));

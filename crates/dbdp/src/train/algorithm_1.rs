@@ -60,7 +60,7 @@ impl Trainer for Algorithm1 {
             let (h, [t, _]) = (transition.h, transition.times(normals));
             let martingale = h.sqrt() * z.dot(&normals.select(0..z.width()));
             let unknowns = Unknowns { y: u, z, nonlocal: next.unknowns(x).nonlocal };
-            let target = next.at(&transition.next(x, normals, &0.0.into())).u;
+            let target = next.at(&transition.steered(x, normals, &context.idle(), &0.0.into())).u;
             target - &unknowns.y + h * context.driver.at(&t, x, &unknowns) - martingale
         };
         let guess = Function::new([context.dimension()], |[x]| {

@@ -45,13 +45,27 @@ impl<'a> Backward<'a> {
     /// T starts from `before`.
     pub fn train(&mut self, networks: &mut Networks, before: Option<&Node>) -> Result<f64> {
         let (pass, blocks, walk, steps) = (self.pass, self.blocks, &self.walk, networks.grid.steps());
-        let (Pass { context, engine, settings, sizes, .. }, stores_all) = (pass, walk.can_store(blocks));
+        let (Pass { context, engine, settings, sizes, .. }, stores_all) =
+            (pass, walk.can_store(blocks) && !pass.context.problem().is_endless);
         let node = steps - networks.nodes.len();
         let t = networks.grid.time(node as f64);
-        let state = |walkers: &mut Walkers| walkers.state(engine, walk, LEAD + node, stores_all).clone();
+        let pooled = if context.problem().is_endless { steps } else { node };
+        let state = |walkers: &mut Walkers| walkers.state(engine, walk, LEAD + pooled, stores_all).clone();
         let states = self.walkers.par_iter_mut().map(state).collect();
         let (frame, chunks) = (pass.frames.at(t)?, engine.training_chunks(blocks));
-        let training = Training { context, engine, settings, sizes, node, t, frame, blocks, chunks, states };
+        let training = Training {
+            context,
+            engine,
+            settings,
+            sizes,
+            pace: pass.coverage.pace.as_ref(),
+            node,
+            t,
+            frame,
+            blocks,
+            chunks,
+            states,
+        };
 
         let trainer = trainer(settings.method);
         let (fitted, part) = if node == steps {

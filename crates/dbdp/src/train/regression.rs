@@ -88,6 +88,10 @@ impl Trainer for Regression {
             regress(&labels, training, Some(&last.net), (steps - i).is_power_of_two())
         };
 
+        // An error in the problem's own controls counts only squared, so those of the next node will do.
+        if context.has_controls() && context.jumps.is_none() && !context.driver.slopes_read_y() {
+            return train(later, &[(1.0, i + 1)]);
+        }
         // The guess must be good to O(h²). It is extrapolated from two nodes between which u is
         // smooth, or else comes from a first attempt.
         let smooth_until =

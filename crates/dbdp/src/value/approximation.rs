@@ -28,19 +28,33 @@ pub(crate) struct Node {
 pub(crate) struct Networks {
     pub grid: Grid,
     pub nodes: Vec<Node>,
+    /// Whether one node stands for all, because the horizon is infinite.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_stationary: bool,
 }
 
 impl Networks {
     pub fn on(grid: Grid) -> Self {
-        Self { grid, nodes: Vec::new() }
+        Self { grid, nodes: Vec::new(), is_stationary: false }
     }
 
     pub fn node(&self, i: usize) -> &Node {
-        &self.nodes[self.grid.steps() - i]
+        &self.nodes[if self.is_stationary { 0 } else { self.grid.steps() - i }]
     }
 
     pub fn is_complete(&self) -> bool {
-        self.nodes.len() == self.grid.steps() + 1
+        self.nodes.len() == if self.is_stationary { 1 } else { self.grid.steps() + 1 }
+    }
+
+    /// Keeps only the node at time 0, for all times.
+    pub fn make_stationary(&mut self) {
+        self.nodes.drain(..self.nodes.len() - 1);
+        self.is_stationary = true;
+    }
+
+    /// Adds a number to û.
+    pub fn shift(&mut self, by: f64) {
+        self.nodes.iter_mut().for_each(|node| node.net.shift(by));
     }
 
     /// Whether they are whole and of this problem, as those of a damaged file may not be.
@@ -102,14 +116,17 @@ impl<'a> Approximation<'a> {
     pub fn blend(&self, position: f64, weights: &[(f64, usize)]) -> Result<Snapshot<'a>> {
         let (Self { context, networks, .. }, grid) = (*self, self.grid());
         let (t, x) = (grid.time(position), Expr::input(context.dimension()));
-        let frame = self.frames.at(t)?;
+        let (frame, weights) =
+            (self.frames.at(t)?, if networks.is_stationary { &[(1.0, 0)] } else { weights });
         let terms: Vec<_> = weights.iter().map(|&(weight, i)| (weight, &networks.node(i).net)).collect();
         let (net, outputs) = (Net::merged(&terms), |net: &Net| net.outputs(context, t, &frame, &x));
         let mut continuation = match &net {
-            _ if t >= grid.horizon => outputs(&Net::Terminal)?,
+            _ if t >= grid.horizon && !(networks.is_stationary && context.goes_on) => {
+                outputs(&Net::Terminal)?
+            }
             Some(net) => outputs(net)?,
             None => {
-                let zero = Outputs { u: 0.0.into(), z: Expr::zeros(context.noise_modes()) };
+                let zero = Outputs { u: 0.0.into(), z: context.driver.zero().z };
                 terms
                     .iter()
                     .try_fold(zero, |sum, (weight, net)| outputs(net).map(|own| sum.plus(*weight, &own)))?
@@ -182,7 +199,7 @@ impl Snapshot<'_> {
         }
     }
 
-    /// The feedback a = ∂ψ/∂z at a state.
+    /// The feedback at a state.
     pub fn control(&self, x: &Expr) -> Expr {
         let driver = &self.context.driver;
         let unknowns = if driver.slopes_read_nonlocal() {
@@ -191,9 +208,18 @@ impl Snapshot<'_> {
             let Reading { u, z, .. } = self.at(x);
             Unknowns { y: u, z, nonlocal: 0.0.into() }
         } else {
-            return driver.zero().z;
+            driver.zero()
         };
-        driver.slopes(&self.context.inside(self.t), x, &unknowns).z
+        self.context.control(&self.context.inside(self.t), x, &unknowns)
+    }
+
+    /// The z of the noise, as a graph in its own input. With controls, ψ reads another.
+    pub fn noise_z(&self) -> Expr {
+        let ((x, Reading { u, z, .. }), context) = (self.graphs(), self.context);
+        if !context.has_controls() {
+            return z;
+        }
+        context.equation.model.under(&self.control(x)).z(&context.inside(self.t), x, &u.gradient(x))
     }
 
     /// What stopping now pays, if the holder may.

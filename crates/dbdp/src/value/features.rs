@@ -86,7 +86,7 @@ impl Features {
         };
         // A network is also read at its neighbours' times. A reduction that moves with t would there
         // leave the surface of features that the network was trained on.
-        let running = problem.obstacle.iter().chain([&problem.driver]).flat_map(|term| of(term, false));
+        let running = problem.running_terms().flat_map(|term| of(term, false));
         let candidates = of(&problem.terminal, !model.generator.entries().is_empty())
             .chain(running.filter(|reduction| !reduction.term.uses(&[Variable::Time])));
 
@@ -102,7 +102,8 @@ impl Features {
             }
         }
         let mut moving = problem.spde.generators().filter(|own| !matches!(own, Generator::None)).peekable();
-        let follow_flow = moving.peek().is_some()
+        let follow_flow = !problem.is_endless
+            && moving.peek().is_some()
             && moving.all(|own| matches!(own, Generator::Wave { .. } | Generator::Shift { .. }));
         Ok(Self { reductions, follow_flow, fineness, sensing: Sensing::choose(equation, survey)? })
     }

@@ -11,18 +11,29 @@ use crate::backend::{Batch, Engine, Moments, Purpose};
 /// A fit stops at a miss of this share of what the inputs may leave out, since the misses of all nodes add up.
 const GOAL: f64 = 0.15;
 
+/// How many times the geometric mean of the misses makes a label an outlier.
+const OUTLYING: f64 = 20.0;
+
 /// The least share of the states over which a mean miss is taken out.
 const LEAST_USED: f64 = 0.01;
 
 /// (x, normals) ↦ the columns of one sample.
-fn labeller(label: &Function<2>, Training { context, frame, t, .. }: &Training) -> Program<2, 6> {
-    let Function { inputs: [x, normals], outputs: [value] } = label;
+fn labeller(label: &Function<2>, Training { context, frame, t, pace, .. }: &Training) -> Program<2, 6> {
+    let (own, kicks) = (label.inputs[1].width(), pace.map_or(0, |pace| pace.amplitude.len()));
+    let [x, normals] = &[label.inputs[0].clone(), Expr::input(own + kicks)];
+    let [value] = &label.call([x, &normals.select(0..own)]);
     let reductions = frame.reductions_of(x);
     let tangents: Vec<_> =
         reductions.iter().map(|reduction| frame.gradient(&reduction.gradient(x))).collect();
     let joined = |parts: &[Expr]| if parts.is_empty() { 0.0.into() } else { Expr::concat(parts) };
     let brownian = normals.select(0..context.noise_modes());
-    let [noise] = context.equation.model.diffusion.call([&context.inside(*t), x, &brownian]);
+    let (model, t) = (&context.equation.model, context.inside(*t));
+    let [mut noise] = model.diffusion.call([&t, x, &brownian]);
+    if let Some((pace, steering)) = pace.zip(model.steering.as_ref()) {
+        // The feedback reads the gradient along the controls' push, so that counts as noise does.
+        let kick = context.idle() + Expr::constant(&pace.amplitude) * normals.select(own..own + kicks);
+        noise = noise + pace.response() / context.horizon().sqrt() * &steering.push.call([&t, x, &kick])[0];
+    }
     let columns = Columns {
         value: value.clone(),
         reductions: joined(&reductions),
@@ -31,7 +42,7 @@ fn labeller(label: &Function<2>, Training { context, frame, t, .. }: &Training) 
         tangents: joined(&tangents),
         noise: noise.apply(&frame.to),
     };
-    Function { inputs: label.inputs.clone(), outputs: columns.each().map(Expr::clone) }.compile()
+    Function { inputs: [x.clone(), normals.clone()], outputs: columns.each().map(Expr::clone) }.compile()
 }
 
 #[derive(Clone)]
@@ -51,25 +62,39 @@ pub(crate) struct Table<'a> {
 impl<'a> Table<'a> {
     /// Labels every state once. It gives nothing if a label is not finite.
     pub fn new(labels: &'a Labels, training: &Training) -> Option<Self> {
-        let (Training { engine, sizes, node, .. }, labeller) = (training, labeller(&labels.label, training));
+        let (Training { engine, node, .. }, labeller) = (training, labeller(&labels.label, training));
         let label = |(x, chunk)| {
             engine.run(
                 &labeller,
                 [x, &engine.normals(Purpose::Labels, *node, chunk, labeller.input_widths()[1])],
             )
         };
-        let columns: Vec<_> = training.states.par_iter().zip(&training.chunks).map(label).collect();
-        let moments = engine.moments(&columns, |batches| batches.each_ref());
+        let columns =
+            training.states.par_iter().zip(&training.chunks).map(label).map(Columns::from).collect();
+        let work =
+            Engine::work_to_build(&labeller) + engine.work_to_run(&labeller) * training.samples() as f64;
+        Self::of(labels, training, columns, labeller.output_rows().map(|rows| rows.len()), work)
+    }
+
+    fn of(
+        labels: &'a Labels,
+        training: &Training,
+        columns: Vec<Columns<Batch>>,
+        widths: [usize; 6],
+        work: f64,
+    ) -> Option<Self> {
+        let moments = training.engine.moments(&columns, Columns::each);
         let moments = moments.iter().all(Moments::is_finite).then(|| Columns::from(moments))?;
+        let (scaling, size) =
+            (Scaling::new(&moments, training, labels.later), moments.value.square(0).sqrt());
         Some(Self {
             labels,
-            columns: columns.into_iter().map(Columns::from).collect(),
-            widths: labeller.output_rows().map(|rows| rows.len()),
-            scaling: Scaling::new(&moments, training, labels.later),
-            size: moments.value.square(0).sqrt(),
-            goal: GOAL * sizes.neglect.sqrt(),
-            work: Engine::work_to_build(&labeller)
-                + engine.work_to_run(&labeller) * training.samples() as f64,
+            columns,
+            widths,
+            scaling,
+            size,
+            goal: GOAL * training.sizes.neglect.sqrt(),
+            work,
         })
     }
 
@@ -105,6 +130,28 @@ impl<'a> Table<'a> {
             (columns.value, columns.gradient) = (value, gradient);
         }
         Self { work, ..table }
+    }
+
+    /// The same table, in which no label is much further from `model` than the others are. A step that fails at a
+    /// few remote states then cannot spoil the fit.
+    pub(super) fn tempered(&self, training: &Training, model: impl FnOnce(&Expr) -> Expr) -> Option<Self> {
+        let Function { inputs, outputs: [value, gradient] } = Self::misses(training, model);
+        let distance = (value.square() + (&gradient * Expr::constant(&self.lengths())).square().sum()).sqrt();
+        let outputs = [value, gradient, (distance / self.scaling.size + f64::from(f32::MIN_POSITIVE)).log()];
+        let (misses, work) = self.run(training, &Function { inputs, outputs }.compile());
+        let [logs] = training.engine.moments(&misses, |[.., log]| [log]);
+        let n = training.context.dimension();
+        let temper = Function::new([1, n, 1, n, 1], |[label, slope, value, gradient, log]| {
+            let excess = 1.0 - (logs.mean[0] + OUTLYING.ln() - log).min(0.0).exp();
+            [label - &excess * value, slope - excess * gradient]
+        })
+        .compile();
+        let mut columns = self.columns.clone();
+        columns.par_iter_mut().zip(&misses).for_each(|(own, [value, gradient, log])| {
+            [own.value, own.gradient] =
+                training.engine.run(&temper, [&own.value, &own.gradient, value, gradient, log]);
+        });
+        Self::of(self.labels, training, columns, self.widths, self.work + work)
     }
 
     /// The mean product of each pair of `rows` of (the coordinates, what `model` misses of the label, what it

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::features::Frame;
 use crate::backend::{Batch, Chunk, Engine};
 use crate::error::Result;
-use crate::problem::Context;
+use crate::problem::{Context, Pace};
 use crate::settings::{Dbdp, Sizes};
 
 /// A kind of network: its graph, its fit and its control variate.
@@ -69,6 +69,8 @@ pub(crate) struct Training<'a> {
     pub engine: &'a Engine,
     pub settings: &'a Dbdp,
     pub sizes: &'a Sizes,
+    /// The scales of the problem's own controls.
+    pub pace: Option<&'a Pace>,
     pub node: usize,
     pub t: f64,
     pub frame: Frame,
@@ -121,11 +123,14 @@ pub(crate) struct Passage<'a> {
     pub law: &'a Law,
     pub x: &'a Expr,
     pub normals: &'a Expr,
+    /// The shift of the noise that the control is, if it is one.
     pub control: &'a Expr,
     /// The number of normals that move the state between jumps.
     pub diffusive: usize,
     /// (x, those normals) ↦ the state at the end, with no control.
     pub landing: &'a dyn Fn(&Expr, &Expr) -> Expr,
+    /// The same under the problem's own controls, as they are at this sample.
+    pub steered: &'a dyn Fn(&Expr, &Expr) -> Expr,
     /// (x, the state at the end) ↦ what ψ there adds to the label, beyond its terms in a·z and in y.
     pub source: &'a dyn Fn(&Expr, &Expr) -> Expr,
     /// The state at the end ↦ all that ψ there adds.
@@ -137,6 +142,6 @@ pub(crate) struct Passage<'a> {
 impl Passage<'_> {
     /// Where the state lands under the control, without noise.
     pub fn still(&self) -> Expr {
-        (self.landing)(self.x, &(self.h.sqrt() * self.control).embed(0, self.diffusive))
+        (self.steered)(self.x, &(self.h.sqrt() * self.control).embed(0, self.diffusive))
     }
 }

@@ -51,7 +51,11 @@ pub(crate) fn regress(
     start: Option<&Net>,
     may_grow: bool,
 ) -> Result<Option<Fitted<Net>>> {
-    let Some(table) = Table::new(labels, training) else { return Ok(None) };
+    let table = match (Table::new(labels, training), start.filter(|_| training.context.has_controls())) {
+        (Some(table), Some(start)) => table.tempered(training, value(start.parts(), training)?),
+        (table, _) => table,
+    };
+    let Some(table) = table else { return Ok(None) };
     let has_samples =
         training.samples() >= SAMPLES_FOR_EACH * training.context.dimension().min(training.sizes.inputs);
     let kinds: &[_] = match training.sizes.network {
@@ -67,6 +71,11 @@ pub(crate) fn regress(
     let present = |networks: &[Option<Net>]| networks.iter().flatten().cloned().collect::<Vec<_>>();
     let mut backbone = Backbone::at(&table, training, start.and_then(Net::backbone))?;
     let (mut work, mut loss) = (table.work, f64::NAN);
+    // A few controls couple all the coordinates, from the start.
+    if training.context.has_controls() && !backbone.is_quadratic() && training.t < training.context.horizon()
+    {
+        backbone = backbone.with_quadratic(&table, training);
+    }
     if !backbone.is_empty() {
         work += backbone.refit(&table, training, value(&present(&networks), training)?)?[1];
     }

@@ -112,6 +112,7 @@ impl Scope {
             let name = match variable {
                 Variable::Xk => "a component",
                 Variable::Wk => "w",
+                Variable::Control => variable.name(),
                 _ => "z",
             };
             return Err(Error::Unbound { name, home: variable.home() });

@@ -58,6 +58,11 @@ impl Component {
         self.value_in(Variable::Wk)
     }
 
+    /// The control of its name and kind.
+    pub fn control(&self) -> Term {
+        self.value_in(Variable::Control)
+    }
+
     /// Its part of z, for the driver: a sequence or a scalar.
     pub fn z(&self) -> Term {
         self.value_in(Variable::Zk)

@@ -178,7 +178,7 @@ impl Form {
             (Self::Series(_), [_]) => return Err(KindError::FieldForSequence.into()),
             (Self::Measured(places), [Sequence]) if measured::are_sound(places) => Field,
             (Self::Measured(_), _) => return Err(Error::Measured),
-            (Self::Part(Variable::Xk | Variable::Wk | Variable::Zk, _), []) => Sequence,
+            (Self::Part(Variable::Xk | Variable::Wk | Variable::Zk | Variable::Control, _), []) => Sequence,
             (Self::Kernel, [Field | Scalar, _]) => Sequence,
             (Self::Stack(components), states) if components.len() == states.len() => Sequence,
             (Self::Leading(_) | Self::List(_), [])

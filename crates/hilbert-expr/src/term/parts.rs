@@ -28,6 +28,18 @@ impl Term {
         self.parts().into_iter().filter(is_filtered).cloned().collect()
     }
 
+    /// The same field, in whose formula the coordinate along this axis is fixed at a `value`.
+    pub fn with_coordinate(&self, axis: usize, value: f64) -> Self {
+        match &self.0.form {
+            Form::Variable(variable) if Variable::POINT.get(axis) == Some(variable) => value.into(),
+            Form::Unary(_) | Form::Binary(_) if self.0.kind == Kind::Field => {
+                let args = Vec::from_iter(self.0.args.iter().map(|arg| arg.with_coordinate(axis, value)));
+                Self::new(self.0.form.clone(), &Vec::from_iter(&args))
+            }
+            _ => self.clone(),
+        }
+    }
+
     /// Its largest fields and sequences that depend on nothing but their place and time.
     pub fn given_parts(&self) -> Vec<Self> {
         let is_given = |part: &Self| part.0.kind != Kind::Scalar && part.is_given();

@@ -69,6 +69,8 @@ pub enum Variable {
     Wavenumber,
     /// What a [matrix](crate::Term::matrix) acts on, until it is applied.
     Operand,
+    /// The row of all the controls.
+    Control,
 }
 
 impl Variable {
@@ -133,6 +135,7 @@ impl Variable {
             "k3",
             "wavenumber",
             "matrix",
+            "a control",
         ][self as usize]
     }
 
@@ -143,7 +146,7 @@ impl Variable {
             Self::S | Self::R | Self::X | Self::Dx | Self::V | Self::W => Kind::Field,
             Self::S2 | Self::S3 | Self::R2 | Self::R3 => Kind::Field,
             Self::K | Self::Xk | Self::Vk | Self::Wk | Self::Zk | Self::Operand => Kind::Sequence,
-            Self::K1 | Self::K2 | Self::K3 | Self::Wavenumber => Kind::Sequence,
+            Self::K1 | Self::K2 | Self::K3 | Self::Wavenumber | Self::Control => Kind::Sequence,
         }
     }
 
@@ -172,6 +175,7 @@ impl Variable {
             Self::R | Self::R2 | Self::R3 => "it belongs in a kernel",
             Self::Operand => "a matrix acts by apply(name, value)",
             Self::W | Self::Wk => "it belongs in the diffusion",
+            Self::Control => "it belongs in the drift, the diffusion, the boundary or the cost",
             Self::Time | Self::Horizon => "this term cannot depend on time",
             _ => "this term cannot depend on the state",
         }

@@ -73,6 +73,10 @@ impl Demand {
         Self(all)
     }
 
+    pub(super) fn at_most(self, step: f64) -> Self {
+        Self(self.0.into_iter().map(|(t, longest)| (t, longest.min(step))).collect())
+    }
+
     /// Rising times, each with the steps that lie between it and the one before.
     pub fn steps(&self) -> impl Iterator<Item = (f64, f64)> {
         self.0.windows(2).map(|pair| (pair[1].0, 2.0 * (pair[1].0 - pair[0].0) / (pair[0].1 + pair[1].1)))

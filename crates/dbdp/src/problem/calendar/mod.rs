@@ -47,6 +47,12 @@ impl Calendar {
         } else if is_singular {
             inset = Inset::Gauss;
         }
+        if let Some(pace) = &survey.pace {
+            let ends =
+                Demand(vec![(0.0, pace.substeps() as f64 * pace.of_plant), (horizon, pace.of_terminal)]);
+            let demand = demand.and(&ends, horizon).at_most(pace.step().max(horizon / MOST_STEPS));
+            return Ok(Self { switches, demand, inset });
+        }
         // A state that moves too fast to follow is left to the estimate's finer grids.
         for more in [motion::layers(equation, survey)?, motion::along_path(equation, survey)?] {
             demand =

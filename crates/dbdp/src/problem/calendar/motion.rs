@@ -30,7 +30,7 @@ pub(super) fn along_path(equation: &Equation, survey: &Survey) -> Result<Demand>
         let payoff = equation.obstacle.iter().flat_map(|obstacle| obstacle.call([t, x]));
         [Expr::concat(&payoff.chain([driver.at(t, x, &driver.zero())]).collect::<Vec<_>>())]
     });
-    if !problem.obstacle.iter().chain([&problem.driver]).any(|term| term.uses(Variable::STATE)) {
+    if !problem.running_terms().any(|term| term.uses(Variable::STATE)) {
         return Ok(Demand::default());
     }
     let (costs, mut model, mut steppers) = (costs.compile(), equation.model.clone(), BTreeMap::new());

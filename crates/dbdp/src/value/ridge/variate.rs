@@ -153,7 +153,9 @@ pub(super) fn control_variate(ridge: &Ridge, passage: &Passage) -> Result<Expr> 
         None => (passage.landing)(x, xi),
     };
     let land = |x: &Expr, shift: &Expr| Landing::new(&cheap, passage, &ridge.inputs, [x, shift], &covered);
-    let (landing, ratio) = (land(x, &(h.sqrt() * control)), noise_ratio(passage, &Expr::constant(&typical)));
+    let own = if context.has_controls() { passage.steered } else { &cheap };
+    let landing = Landing::new(own, passage, &ridge.inputs, [x, &(h.sqrt() * control)], &covered);
+    let ratio = noise_ratio(passage, &Expr::constant(&typical));
     let (xi, g) =
         (normals.select(covered.iter().copied()), &landing.features - Expr::constant(&ridge.centre));
     let w = DMatrix::from_fn(ridge.width(), inputs, |j, k| ridge.weight(j, k));
