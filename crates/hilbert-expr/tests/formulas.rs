@@ -351,3 +351,28 @@ fn a_list_gives_the_leading_modes_wherever_it_stands() {
     let saved: Term = serde_json::from_str(r#"[[{"list": [1.0, 2.0]}, []], ["mean", [0]]]"#).unwrap();
     assert_eq!(scope.number(&saved), Ok(1.5));
 }
+
+#[test]
+fn wide_blocks_in_strips_give_what_plain_arithmetic_does() {
+    // No multiple of a strip, with sums that later operations read and values that outlive them.
+    let n = 1000 + 7;
+    let weights = Vec::from_iter((0..n).map(|k| (k as f64).cos()));
+    let function = Function::new([n], |[x]| {
+        let wave = (x * Expr::constant(&weights)).sin();
+        let centred = &wave - wave.sum() / n as f64;
+        [centred.dot(x) * centred.select((0..n).rev()) + wave * x.sum()]
+    });
+    let x: Vec<_> = (0..n).map(|k| Row::from_fn(|lane| ((k * lane) as f64).sqrt().cos())).collect();
+    let (program, mut scratch) = (function.compile(), Vec::new());
+    let [images] = program.run([&x], &mut scratch);
+    for lane in [1, 63] {
+        let x = block::lane(&x, lane);
+        let wave: Vec<_> = x.iter().zip(&weights).map(|(x, weight)| (x * weight).sin()).collect();
+        let (mean, total) = (wave.iter().sum::<f64>() / n as f64, x.iter().sum::<f64>());
+        let product: f64 = wave.iter().zip(&x).map(|(wave, x)| (wave - mean) * x).sum();
+        for found in [block::lane(images, lane), program.at([&x])[0].clone()] {
+            let truth = |k: usize| product * (wave[n - 1 - k] - mean) + wave[k] * total;
+            assert!((0..n).all(|k| (found[k] - truth(k)).abs() < 1e-9));
+        }
+    }
+}

@@ -1,5 +1,6 @@
 //! Compiles a graph to a flat tape: shared work once, products fused, buffers reused.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -7,48 +8,18 @@ use rustc_hash::FxHashMap;
 
 use super::Function;
 use super::expr::{Op, ordered_by};
+use super::instruction::{Code, Instruction, Place};
+use super::strips::{STRIP, Stretches, WIDE};
 use crate::{Binary, Unary};
-
-#[derive(Clone, Debug)]
-pub(super) enum Code {
-    Plain(Op),
-    /// a × b + c.
-    MulAdd,
-    /// Σ a × b.
-    Dot,
-}
-
-impl Code {
-    /// Whether each row of the result reads only that row of each argument, or its only one.
-    pub fn is_pointwise(&self) -> bool {
-        matches!(self, Self::MulAdd | Self::Plain(Op::Unary(_) | Op::Binary(_) | Op::Repeat))
-    }
-}
-
-/// Where a value is while the tape runs.
-#[derive(Clone, Debug)]
-pub enum Place {
-    /// The input with this number.
-    Input(usize),
-    /// The same numbers for every sample.
-    Constant(Arc<[f64]>),
-    /// Rows of the scratch block.
-    Rows(std::ops::Range<usize>),
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct Instruction {
-    pub code: Code,
-    pub args: Vec<Place>,
-    pub out: std::ops::Range<usize>,
-}
 
 /// A compiled [`Function`], which evaluates blocks of samples in `f32` or `f64`.
 #[derive(Clone, Debug)]
 pub struct Program<const I: usize, const O: usize = 1> {
     pub(super) widths: [usize; I],
     pub(super) tape: Vec<Instruction>,
-    pub(super) outputs: [std::ops::Range<usize>; O],
+    /// The same work as the processor does it, if it has wide blocks.
+    pub(super) stretches: Option<Stretches<O>>,
+    pub(super) outputs: [Range<usize>; O],
     pub(super) rows: usize,
     pub(super) key: usize,
     cost: usize,
@@ -60,6 +31,15 @@ struct Value {
     code: Code,
     args: Vec<usize>,
     width: usize,
+}
+
+impl Value {
+    /// The rows that it can take a strip at a time, or 0.
+    fn span(&self, values: &[Self]) -> usize {
+        let is_sum = matches!(self.code, Code::Dot | Code::Plain(Op::Sum));
+        let rows = self.args.iter().map(|&arg| values[arg].width).fold(self.width, usize::max);
+        if rows >= WIDE && (is_sum || self.code.is_pointwise()) { rows } else { 0 }
+    }
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -87,51 +67,19 @@ impl<const I: usize, const O: usize> Program<I, O> {
         values.iter().flat_map(|value| &value.args).chain(&outputs).for_each(|&arg| uses[arg] += 1);
         fuse(&mut values, &mut uses);
 
-        let (mut places, mut tape, mut rows, mut cost) = (Vec::<Place>::new(), Vec::new(), 0, 0);
-        let mut free = FxHashMap::<usize, Vec<usize>>::default();
-        for (index, Value { code, args, width }) in values.into_iter().enumerate() {
-            let place = match &code {
-                Code::Plain(Op::Input) => Place::Input(index),
-                Code::Plain(Op::Constant(values)) => Place::Constant(values.clone()),
-                _ if uses[index] == 0 => Place::Rows(0..0),
-                _ => {
-                    args.iter().for_each(|&arg| uses[arg] -= 1);
-                    let mut dead: Vec<_> = (args.iter().filter(|&&arg| uses[arg] == 0))
-                        .filter_map(|&arg| {
-                            if let Place::Rows(rows) = &places[arg] { Some(rows.clone()) } else { None }
-                        })
-                        .collect();
-                    dead.sort_by_key(|rows| (rows.len() == width, rows.start));
-                    dead.dedup();
-                    // Writing over an argument keeps less in the cache.
-                    let reused = dead.pop_if(|rows| rows.len() == width && code.is_pointwise());
-                    let start = reused
-                        .map(|rows| rows.start)
-                        .or_else(|| free.entry(width).or_default().pop())
-                        .unwrap_or(rows);
-                    rows = rows.max(start + width);
-                    let instruction = Instruction {
-                        code,
-                        args: args.iter().map(|&arg| places[arg].clone()).collect(),
-                        out: start..start + width,
-                    };
-                    cost += instruction.cost();
-                    tape.push(instruction);
-                    dead.into_iter().for_each(|rows| free.entry(rows.len()).or_default().push(rows.start));
-                    Place::Rows(start..start + width)
-                }
-            };
-            places.push(place);
+        let order: Vec<_> = (0..values.len()).filter(|&index| uses[index] > 0).collect();
+        let (tape, rows, places) = allocate(&values, &order, uses.clone(), |index| values[index].width);
+        let is_wide = values.iter().any(|value| value.width >= WIDE);
+        let stretches = is_wide.then(|| in_stretches(&values, order, uses, outputs));
+        Self {
+            widths: function.inputs.each_ref().map(|input| input.width()),
+            outputs: outputs.map(|output| rows_of(&places[output])),
+            rows: stretches.as_ref().map_or(rows, |stretches| rows.max(stretches.rows)),
+            key: COMPILED.fetch_add(1, Ordering::Relaxed),
+            cost: tape.iter().map(Instruction::cost).sum(),
+            tape,
+            stretches,
         }
-        let outputs = outputs.map(|output| {
-            if let Place::Rows(rows) = &places[output] {
-                rows.clone()
-            } else {
-                unreachable!("outputs are copied")
-            }
-        });
-        let key = COMPILED.fetch_add(1, Ordering::Relaxed);
-        Self { widths: function.inputs.each_ref().map(|input| input.width()), tape, outputs, rows, key, cost }
     }
 
     /// The work for one sample, in units of one multiply-add of a matrix product.
@@ -231,4 +179,100 @@ fn fuse(values: &mut [Value], uses: &mut [usize]) {
             (values[i].code, uses[product]) = (code, 0);
         }
     }
+}
+
+fn rows_of(output: &Place) -> Range<usize> {
+    let Place::Rows(rows) = output else { unreachable!("outputs are copied") };
+    rows.clone()
+}
+
+/// The tape that computes these values in order, its rows of scratch, and the place of each value.
+fn allocate(
+    values: &[Value],
+    order: &[usize],
+    mut uses: Vec<usize>,
+    size: impl Fn(usize) -> usize,
+) -> (Vec<Instruction>, usize, Vec<Place>) {
+    let (mut places, mut tape, mut rows) = (vec![Place::Rows(0..0); values.len()], Vec::new(), 0);
+    let mut free = FxHashMap::<usize, Vec<usize>>::default();
+    for &index in order {
+        let (Value { code, args, .. }, width) = (&values[index], size(index));
+        places[index] = match code {
+            Code::Plain(Op::Input) => Place::Input(index),
+            Code::Plain(Op::Constant(values)) => Place::Constant(values.clone()),
+            _ => {
+                args.iter().for_each(|&arg| uses[arg] -= 1);
+                let mut dead: Vec<_> = (args.iter().filter(|&&arg| uses[arg] == 0))
+                    .filter_map(
+                        |&arg| if let Place::Rows(rows) = &places[arg] { Some(rows.clone()) } else { None },
+                    )
+                    .collect();
+                dead.sort_by_key(|rows| (rows.len() == width, rows.start));
+                dead.dedup();
+                // Writing over an argument keeps less in the cache.
+                let reused = dead.pop_if(|rows| rows.len() == width && code.is_pointwise());
+                let start = reused
+                    .map(|rows| rows.start)
+                    .or_else(|| free.entry(width).or_default().pop())
+                    .unwrap_or(rows);
+                rows = rows.max(start + width);
+                let args = args.iter().map(|&arg| places[arg].clone()).collect();
+                tape.push(Instruction { code: code.clone(), args, out: start..start + width });
+                dead.into_iter().for_each(|rows| free.entry(rows.len()).or_default().push(rows.start));
+                Place::Rows(start..start + width)
+            }
+        };
+    }
+    (tape, rows, places)
+}
+
+/// For each value, its stage and its [span](Value::span). Wide pointwise operations come together in
+/// the stages between those that need whole blocks or finished sums.
+fn stages(values: &[Value], order: &[usize]) -> Vec<(usize, usize)> {
+    let spans: Vec<_> = values.iter().map(|value| value.span(values)).collect();
+    let wait = |arg: usize, user: usize| {
+        usize::from(spans[arg] > 0 && !(spans[user] > 0 && values[arg].code.is_pointwise()))
+    };
+    let mut stages = vec![0; values.len()];
+    for &index in order {
+        stages[index] =
+            values[index].args.iter().map(|&arg| stages[arg] + wait(arg, index)).max().unwrap_or(0);
+    }
+    // What is no narrower than its arguments is put off until it is needed, so that it need not be stored.
+    let mut latest = vec![stages.iter().copied().max().unwrap_or(0); values.len()];
+    for &index in order.iter().rev() {
+        let Value { args, width, .. } = &values[index];
+        if args.iter().all(|&arg| values[arg].width <= *width) {
+            stages[index] = latest[index];
+        }
+        args.iter().for_each(|&arg| latest[arg] = latest[arg].min(stages[index] - wait(arg, index)));
+    }
+    stages.into_iter().zip(spans).collect()
+}
+
+fn in_stretches<const O: usize>(
+    values: &[Value],
+    mut order: Vec<usize>,
+    uses: Vec<usize>,
+    outputs: [usize; O],
+) -> Stretches<O> {
+    let stages = stages(values, &order);
+    order.sort_by_key(|&index| stages[index]);
+    let mut is_passing: Vec<_> =
+        values.iter().zip(&stages).map(|(value, &(_, span))| span > 0 && value.code.is_pointwise()).collect();
+    outputs.iter().for_each(|&output| is_passing[output] = false);
+    for &index in &order {
+        values[index].args.iter().for_each(|&arg| is_passing[arg] &= stages[arg] == stages[index]);
+    }
+    let size = |index: usize| if is_passing[index] { STRIP } else { values[index].width };
+    let (tape, rows, places) = allocate(values, &order, uses, size);
+
+    let mut stretches =
+        Stretches { all: Vec::new(), outputs: outputs.map(|output| rows_of(&places[output])), rows };
+    let mut tape = tape.into_iter();
+    order.retain(|&index| matches!(places[index], Place::Rows(_)));
+    for own in order.chunk_by(|&a, &b| stages[a] == stages[b]) {
+        stretches.push(tape.by_ref().take(own.len()).collect(), stages[own[0]].1);
+    }
+    stretches
 }

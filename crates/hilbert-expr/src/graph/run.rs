@@ -6,7 +6,9 @@ use hilbert::kernel::Source;
 use hilbert::{Block, Real, Row, block, vectorised};
 
 use super::expr::Op;
-use super::program::{Code, Instruction, Place, Program};
+use super::instruction::{Code, Instruction, Place};
+use super::program::Program;
+use super::strips::Strip;
 use crate::{Binary, Unary};
 
 /// Up to this many rows of scratch, one point is evaluated as a whole block. That needs no preparation.
@@ -18,8 +20,9 @@ impl<const I: usize, const O: usize> Program<I, O> {
     /// # Panics
     /// If an input does not have the width that it was declared with.
     pub fn run<'a, T: Real>(&self, inputs: [&[Row<T>]; I], scratch: &'a mut Block<T>) -> [&'a [Row<T>]; O] {
-        if scratch.len() < self.rows {
-            scratch.resize(self.rows, Row::ZERO);
+        let rows = self.stretches.as_ref().map_or(self.rows, |stretches| stretches.rows);
+        if scratch.len() < rows {
+            scratch.resize(rows, Row::ZERO);
         }
         self.run_in(inputs, scratch)
     }
@@ -31,8 +34,14 @@ impl<const I: usize, const O: usize> Program<I, O> {
         scratch: &'a mut [Row<T>],
     ) -> [&'a [Row<T>]; O] {
         assert_eq!(inputs.map(<[_]>::len), self.widths);
-        run(&self.tape, &inputs, scratch);
-        self.outputs.clone().map(|rows| &scratch[rows])
+        let Some(stretches) = &self.stretches else {
+            run(&self.tape, &inputs, scratch, Strip::WHOLE);
+            return self.outputs.clone().map(|rows| &scratch[rows]);
+        };
+        for stretch in &stretches.all {
+            stretch.strips().for_each(|strip| run(&stretch.tape, &inputs, scratch, strip));
+        }
+        stretches.outputs.clone().map(|rows| &scratch[rows])
     }
 
     /// The outputs at one point, in `f64`.
@@ -48,10 +57,15 @@ impl<const I: usize, const O: usize> Program<I, O> {
 /// Both versions are compiled here, once, for all the crates above.
 #[used]
 static COMPILED: (Run<f32>, Run<f64>) = (run, run);
-type Run<T> = fn(&[Instruction], &[&[Row<T>]], &mut [Row<T>]);
+type Run<T> = fn(&[Instruction], &[&[Row<T>]], &mut [Row<T>], Strip);
 
 #[inline(never)]
-pub(super) fn run<'a, T: Real>(tape: &'a [Instruction], inputs: &[&[Row<T>]], scratch: &mut [Row<T>]) {
+pub(super) fn run<'a, T: Real>(
+    tape: &'a [Instruction],
+    inputs: &[&[Row<T>]],
+    scratch: &mut [Row<T>],
+    strip: Strip,
+) {
     for Instruction { code, args, out } in tape {
         if let Code::Plain(Op::Linear(operator)) = code {
             let (x, out) = match &args[0] {
@@ -68,9 +82,11 @@ pub(super) fn run<'a, T: Real>(tape: &'a [Instruction], inputs: &[&[Row<T>]], sc
         }
         let cells = Cell::from_mut(&mut *scratch).as_slice_of_cells();
         let operand = |arg: &'a Place| match arg {
-            Place::Input(input) => Operand::Rows(Source::fixed(inputs[*input])),
-            Place::Constant(values) => Operand::Constant(values),
-            Place::Rows(rows) => Operand::Rows(Source::changing(&cells[rows.clone()])),
+            Place::Input(input) => {
+                Operand::Rows(Source::fixed(&inputs[*input][strip.of(0..inputs[*input].len())]))
+            }
+            Place::Constant(values) => Operand::Constant(&values[strip.of(0..values.len())]),
+            Place::Rows(rows) => Operand::Rows(Source::changing(&cells[strip.of(rows.clone())])),
         };
         if let Code::Plain(Op::Each(each)) = code {
             each.run(&args.iter().map(operand).collect::<Vec<_>>(), &cells[out.clone()]);
@@ -78,7 +94,7 @@ pub(super) fn run<'a, T: Real>(tape: &'a [Instruction], inputs: &[&[Row<T>]], sc
         }
         let mut operands = [Operand::Constant(&[1.0]); 3];
         operands.iter_mut().zip(args).for_each(|(slot, arg)| *slot = operand(arg));
-        execute(code, operands, &cells[out.clone()]);
+        execute(code, operands, &cells[strip.of(out.clone())]);
     }
 }
 
@@ -166,9 +182,11 @@ fn execute<T: Real>(code: &Code, [a, b, c]: [Operand<T>; 3], out: &[Cell<Row<T>>
         }
         Code::MulAdd => for_lanes!(out, a b c => a * b + c),
         Code::Dot | Code::Plain(Op::Sum) => {
-            let rows = a.width().max(b.width());
+            // It goes on from the sum of the strips before.
+            let (rows, before) =
+                (a.width().max(b.width()), if let Operand::Rows(c) = c { Some(c) } else { None });
             each_kind!(a b => {
-                let mut sum = Row::ZERO;
+                let mut sum = before.map_or(Row::ZERO, |sum| sum.row(0));
                 for i in 0..rows {
                     let (a, b) = (a(i), b(i));
                     sum = Row::from_fn(|lane| sum[lane] + a[lane] * b[lane]);

@@ -9,8 +9,10 @@ use hilbert::{Block, LANES, Real, Row, block, vectorised};
 use rustc_hash::FxHashMap;
 
 use super::expr::Op;
-use super::program::{Code, Instruction, Place, Program};
+use super::instruction::{Code, Instruction, Place};
+use super::program::Program;
 use super::run::run;
+use super::strips::Strip;
 
 /// A [`Program`] with the memory to evaluate one sample at a time.
 #[derive(Clone, Debug)]
@@ -131,10 +133,10 @@ impl Line {
                 let args = (0..args.len()).map(Place::Input).collect();
                 let (own, mut image) =
                     (Instruction { args, out: 0..out.width, ..instruction.clone() }, block::zeros(out.width));
-                run(&[own], &Vec::from_iter(blocks.iter().map(Vec::as_slice)), &mut image);
+                run(&[own], &Vec::from_iter(blocks.iter().map(Vec::as_slice)), &mut image, Strip::WHOLE);
                 out.set(scratch, image.iter().map(|row| row[0]));
             }
-            _ => run(std::slice::from_ref(instruction), &[], scratch),
+            _ => run(std::slice::from_ref(instruction), &[], scratch, Strip::WHOLE),
         }
     }
 

@@ -6,7 +6,8 @@ use hilbert::Operator;
 
 use super::Each;
 use super::expr::Op;
-use super::program::{Code, Place, Program};
+use super::instruction::{Code, Place};
+use super::program::Program;
 use crate::{Binary, Unary};
 
 /// What a [`Line`] computes. An operand of one row is repeated to the rows of the others.
