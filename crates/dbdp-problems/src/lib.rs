@@ -21,9 +21,8 @@ mod layout;
 mod measured;
 mod problem;
 mod settings;
-mod spaces;
-
 mod source;
+mod spaces;
 mod table;
 mod values;
 

@@ -23,6 +23,18 @@ pub enum Error {
         /// What it may be.
         range: String,
     },
+    /// Even the fewest samples of a state do not fit in memory.
+    #[error(
+        "a solve with {dimension} coefficients needs about {gigabytes:.0} GB, above the limit of {limit} GB; use fewer modes"
+    )]
+    TooLarge {
+        /// The coefficients of a state.
+        dimension: usize,
+        /// What the solve needs.
+        gigabytes: f64,
+        /// What it may take.
+        limit: f64,
+    },
     /// The samples that were asked for do not fit in memory.
     #[error(
         "{samples} samples of {dimension} coefficients need about {gigabytes:.0} GB in each process, above the limit of {limit} GB; use fewer samples, or more MPI ranks"

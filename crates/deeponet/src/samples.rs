@@ -15,7 +15,8 @@ use crate::{DeepOnet, Error, Result};
 pub type Sample = (Vec<f64>, Vec<f64>);
 
 /// A state x drawn from μ and its image G(x), as values on even grids that include both ends. The
-/// two grids may differ. On several axes a grid has equal sides, and the last axis is fastest. In the Euclidean basis the values are the coordinates.
+/// two grids may differ. On several axes a grid has equal sides, and the last axis is fastest.
+/// In the Euclidean basis the values are the coordinates.
 #[derive(Clone, Debug, PartialEq)]
 pub struct GridSample {
     /// x.

@@ -1,8 +1,10 @@
 //! The sizes of the first round, and the bounds within which they grow.
 
+use hilbert_expr::{Expr, Function};
+
 use crate::backend::Team;
 use crate::error::{Error, Result};
-use crate::problem::Resolution;
+use crate::problem::{Equation, Resolution};
 use crate::settings::{Architecture, DEFAULT_TOLERANCE, Dbdp, Precision, Rules, Sizes};
 
 /// The counted work in one unit of the budget: up to a second on two cores.
@@ -128,6 +130,25 @@ impl Limits {
                 limit: MEMORY_LIMIT,
             });
         }
+        Ok(())
+    }
+}
+
+/// The bytes that the first round holds for each coefficient of a state, and for each row of the blocks in
+/// which the equation's terms are computed. Both are measured.
+const LEAST_BYTES: [f64; 2] = [9e4, 8e3];
+
+/// Refuses an equation whose first round does not fit in memory, before any sample is drawn.
+pub(super) fn check_size(equation: &Equation) -> Result<()> {
+    let dimension = equation.model.dimension();
+    let terms = Function::new([1, dimension], |[t, x]| {
+        [equation.parts(t, x, 1.0).iter().fold(Expr::from(0.0), |total, (_, part)| total + part.sum())]
+    });
+    let gigabytes =
+        (LEAST_BYTES[0] * dimension as f64 + LEAST_BYTES[1] * terms.compile().scratch_rows() as f64) / 1e9;
+    if gigabytes > MEMORY_LIMIT {
+        Err(Error::TooLarge { dimension, gigabytes, limit: MEMORY_LIMIT })
+    } else {
         Ok(())
     }
 }

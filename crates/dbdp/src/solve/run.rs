@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::checkpoint::{Answer, Checkpoint, Event};
 use super::forecast::{Judged, Work};
-use super::limits::{Limits, UNIT};
+use super::limits::{Limits, UNIT, check_size};
 use super::plan::{self, CHEAP, Decision, End, Round};
 use crate::backend::Engine;
 use crate::error::{Error, Result};
@@ -35,6 +35,7 @@ impl Dbdp {
         self.check()?;
         let began = Instant::now();
         let (equation, engine) = (Equation::new(problem)?, Engine::new(self.device, self.seed)?);
+        check_size(&equation)?;
         let (team, fingerprint) = (engine.team, deeponet::files::sha256(equation.fingerprint().as_bytes()));
         team.check_same(&(&fingerprint, self))?;
         let resume = team.leads(resume)?;

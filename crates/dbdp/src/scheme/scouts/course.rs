@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use hilbert::nalgebra::DVector;
-use hilbert::{Block, LANES, Row, block};
+use hilbert::{Block, Row};
 use hilbert_expr::{Expr, Function, Program};
+use rayon::prelude::*;
 use stochastic::Scheme;
 
 use crate::error::Result;
@@ -13,6 +14,9 @@ use crate::scheme::routes::Route;
 
 /// The even legs of a course. The last is then halved twice, since stiff modes can be moved only late.
 const LEGS: usize = 12;
+
+/// From this many coefficients each path runs by itself, since few descend at once and a block is dear.
+const LARGE: usize = 400;
 
 /// A path: for each leg, and each mode of the noise, a push in units of that leg's standard deviation.
 pub(super) type Path = DVector<f64>;
@@ -122,39 +126,89 @@ impl<'a> Course<'a> {
     /// What the finish reads after each of up to 64 paths, with its gradient in the path if that is asked for.
     /// Each path has the number of its aim.
     pub fn run(&self, finish: &Finish, paths: &[(usize, &Path)], with_gradient: bool) -> Vec<(f64, Path)> {
-        let (m, length, scratch) = (self.context.noise_modes(), paths[0].1.len(), &mut Block::new());
-        let mut pushes = block::zeros::<f64>(length);
-        block::pack(
-            &paths.iter().flat_map(|(_, path)| path.as_slice()).copied().collect::<Vec<_>>(),
-            &mut pushes,
-        );
-        let mut states =
-            vec![block::repeated(&[&self.context.problem().start.mean[..], &[0.0, 1.0]].concat())];
-        for (j, (((t, _), programs), push)) in self.legs.iter().zip(pushes.chunks(m)).enumerate() {
-            let [next] = programs.forward.run([&[Row::splat(*t)], &states[j], push], scratch);
-            states.push(next.to_vec());
+        if self.context.dimension() < LARGE {
+            return self.run_in::<Row<f64>>(finish, paths, with_gradient);
         }
-        let aim = |k| Row::from_fn(|i| f64::from(paths[i.min(paths.len() - 1)].0 == k));
-        let aims: Block<f64> = (0..finish.0.input_widths()[1]).map(aim).collect();
-        let [values, mut cotangent] =
-            finish.0.run([&states[self.legs.len()], &aims], scratch).map(<[_]>::to_vec);
+        paths.par_chunks(1).flat_map_iter(|path| self.run_in::<f64>(finish, path, with_gradient)).collect()
+    }
+
+    fn run_in<L: Lanes>(
+        &self,
+        finish: &Finish,
+        paths: &[(usize, &Path)],
+        with_gradient: bool,
+    ) -> Vec<(f64, Path)> {
+        let (m, length, scratch) = (self.context.noise_modes(), paths[0].1.len(), &mut Block::new());
+        let (same, path) = (|value: f64| L::of(|_| value), |lane: usize| paths[lane.min(paths.len() - 1)]);
+        let mut pushes: Vec<_> = (0..length).map(|k| L::of(|lane| path(lane).1[k])).collect();
+        let start = self.context.problem().start.mean.iter().copied().chain([0.0, 1.0]);
+        let mut states = vec![Vec::from_iter(start.map(same))];
+        for (j, (((t, _), programs), push)) in self.legs.iter().zip(pushes.chunks(m)).enumerate() {
+            let [next] = L::run(&programs.forward, [&[same(*t)], &states[j], push], scratch);
+            states.push(next);
+        }
+        let aim = |k| L::of(|lane| f64::from(path(lane).0 == k));
+        let aims: Vec<_> = (0..finish.0.input_widths()[1]).map(aim).collect();
+        let [values, mut cotangent] = L::run(&finish.0, [&states[self.legs.len()], &aims], scratch);
         if !with_gradient {
-            return values[0][..paths.len()].iter().map(|&value| (value, Path::zeros(0))).collect();
+            return (0..paths.len()).map(|lane| (values[0].lane(lane), Path::zeros(0))).collect();
         }
         for ((((t, _), programs), push), state) in
             self.legs.iter().zip(pushes.chunks_mut(m)).zip(&states).rev()
         {
             let [of_state, of_push] =
-                programs.adjoint.run([&[Row::splat(*t)], state, push, &cotangent], scratch);
-            cotangent.copy_from_slice(of_state);
-            push.copy_from_slice(of_push);
+                L::run(&programs.adjoint, [&[same(*t)], state, push, &cotangent], scratch);
+            cotangent = of_state;
+            push.copy_from_slice(&of_push);
         }
-        let mut gradients = vec![0.0; paths.len().min(LANES) * length];
-        block::unpack(&pushes, &mut gradients);
-        values[0]
-            .iter()
-            .zip(gradients.chunks(length))
-            .map(|(&value, own)| (value, Path::from_row_slice(own)))
-            .collect()
+        let gradient = |lane| Path::from_iterator(length, pushes.iter().map(|push| push.lane(lane)));
+        (0..paths.len()).map(|lane| (values[0].lane(lane), gradient(lane))).collect()
+    }
+}
+
+/// One number of each of the paths that run together: a block of them, or one.
+trait Lanes: Copy {
+    fn of(value: impl FnMut(usize) -> f64) -> Self;
+    fn lane(&self, lane: usize) -> f64;
+    fn run<const I: usize, const O: usize>(
+        program: &Program<I, O>,
+        inputs: [&[Self]; I],
+        scratch: &mut Block<f64>,
+    ) -> [Vec<Self>; O];
+}
+
+impl Lanes for Row<f64> {
+    fn of(value: impl FnMut(usize) -> f64) -> Self {
+        Self::from_fn(value)
+    }
+
+    fn lane(&self, lane: usize) -> f64 {
+        self[lane]
+    }
+
+    fn run<const I: usize, const O: usize>(
+        program: &Program<I, O>,
+        inputs: [&[Self]; I],
+        scratch: &mut Block<f64>,
+    ) -> [Vec<Self>; O] {
+        program.run(inputs, scratch).map(<[_]>::to_vec)
+    }
+}
+
+impl Lanes for f64 {
+    fn of(mut value: impl FnMut(usize) -> f64) -> Self {
+        value(0)
+    }
+
+    fn lane(&self, _: usize) -> f64 {
+        *self
+    }
+
+    fn run<const I: usize, const O: usize>(
+        program: &Program<I, O>,
+        inputs: [&[Self]; I],
+        _: &mut Block<f64>,
+    ) -> [Vec<Self>; O] {
+        program.at(inputs)
     }
 }

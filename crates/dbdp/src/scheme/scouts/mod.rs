@@ -89,8 +89,11 @@ fn distinct(mut scouts: Vec<Scout>, apart: impl Fn(&Path) -> f64) -> Vec<Scout> 
 
 /// The rare local minima of the cost, and the lowest cost that was met anywhere.
 fn explore(on: (&Course, &Finish), quest: &Quest, rays: &[Ray]) -> (Vec<Scout>, f64) {
-    let points = rays.iter().flat_map(|ray| MULTIPLES.map(|multiple| (0, (0, multiple * &ray.path))));
-    let mut points = evaluate(on, quest, points.collect(), false).into_iter();
+    // The paths of a large state are too long to hold for all rays at once.
+    let mut points = rays.chunks(LANES / MULTIPLES.len()).flat_map(|rays| {
+        let points = rays.iter().flat_map(|ray| MULTIPLES.map(|multiple| (0, (0, multiple * &ray.path))));
+        evaluate(on, quest, points.collect(), false)
+    });
     let (mut starts, mut lowest) = (Vec::new(), f64::INFINITY);
     for ray in rays {
         let mut along: Vec<_> = points.by_ref().take(MULTIPLES.len()).collect();

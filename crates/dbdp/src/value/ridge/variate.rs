@@ -17,26 +17,36 @@ use crate::value::variate::Shaken;
 /// The most modes of the noise that it covers. Its matrices have a column for each.
 const MOST_MODES: usize = 256;
 
+/// The most modes times coefficients for which the curvature of ψ is found. Each mode runs the whole network.
+const CURVATURE_WORK: usize = 1 << 16;
+
+/// Lanes 2j and 2j + 1 move one mode up and down, and the last lane moves none.
+const PAIRS: usize = LANES / 2 - 1;
+
 /// The share of Σ λ² that may lie in the modes that it leaves out.
 const LEFT_OUT: f64 = 1e-5;
 
 /// A Hessian counts as diagonal if its row sums give its diagonal to within this share.
 const NEARLY_DIAGONAL: f64 = 0.2;
 
-/// The modes of the noise that it covers: those that the network reads, and all but a trace of Σ λ².
-fn covered_modes(Passage { context, to, .. }: &Passage, ridge: &Ridge) -> usize {
-    let (spde, all) = (&context.problem().spde, context.noise_modes());
-    let Some(noise) = &spde.noise else { return all.min(MOST_MODES) };
-    let squares = noise.eigenvalues()[..all].iter().map(|variance| variance * variance);
-    let mut room = LEFT_OUT * squares.clone().sum::<f64>();
-    let negligible = squares.rev().take_while(|square| {
-        room -= square;
-        room > 0.0
-    });
-    let reductions = to.reductions.len();
-    let modes = spde.noise_indices();
-    let read = ridge.inputs[reductions..].iter().map(|input| 1 + modes[input - reductions]);
-    read.fold(all - negligible.count(), usize::max).min(all).min(MOST_MODES)
+/// The modes of the noise that it covers, from the strongest: those that the network reads, and all
+/// but a trace of Σ λ².
+fn covered_modes(Passage { context, to, .. }: &Passage, ridge: &Ridge) -> Vec<usize> {
+    let (spde, mut ranked) = (&context.problem().spde, Vec::from_iter(0..context.noise_modes()));
+    if let Some(variances) = spde.noise.as_ref().map(|noise| noise.eigenvalues()) {
+        ranked.sort_by(|&a, &b| variances[b].total_cmp(&variances[a]));
+        let (reductions, modes) = (to.reductions.len(), spde.noise_indices());
+        let mut is_read = vec![false; spde.noise_dimension()];
+        ridge.inputs[reductions..].iter().for_each(|input| is_read[modes[input - reductions]] = true);
+        let mut room = LEFT_OUT * variances.iter().map(|variance| variance * variance).sum::<f64>();
+        let negligible = ranked.iter().rev().take_while(|&&k| {
+            room -= variances[k].powi(2);
+            room > 0.0 && !is_read[k]
+        });
+        ranked.truncate(ranked.len() - negligible.count());
+    }
+    ranked.truncate(MOST_MODES);
+    ranked
 }
 
 fn operator(matrix: &DMatrix<f64>) -> Result<Operator> {
@@ -56,15 +66,13 @@ fn operator(matrix: &DMatrix<f64>) -> Result<Operator> {
 fn differences(map: &Program<2>, rows: usize, state: &[f64]) -> [DMatrix<f64>; 2] {
     let (x, modes, mut scratch) = (block::repeated(state), map.input_widths()[1], Vec::new());
     let [mut v, mut d] = [(); 2].map(|()| DMatrix::zeros(rows, modes));
-    // Lanes 2j and 2j + 1 move one mode up and down, and the last lane moves none.
-    let pairs = LANES / 2 - 1;
-    for first in (0..modes).step_by(pairs) {
+    for first in (0..modes).step_by(PAIRS) {
         let moved = |k: usize, i: usize| {
-            if i / 2 < pairs && first + i / 2 == k { 1.0 - 2.0 * (i % 2) as f64 } else { 0.0 }
+            if i / 2 < PAIRS && first + i / 2 == k { 1.0 - 2.0 * (i % 2) as f64 } else { 0.0 }
         };
         let xi: Vec<_> = (0..modes).map(|k| Row::from_fn(|i| moved(k, i))).collect();
         for (row, values) in map.run([&x, &xi], &mut scratch)[0].iter().enumerate() {
-            for (k, pair) in (first..modes).zip(values.chunks(2).take(pairs)) {
+            for (k, pair) in (first..modes).zip(values.chunks(2).take(PAIRS)) {
                 let middle = values[LANES - 1];
                 let is_real = |change: &f64| {
                     change.is_finite() && change.abs() > 1e-10 * (middle.abs() + pair[0].abs())
@@ -81,10 +89,13 @@ fn differences(map: &Program<2>, rows: usize, state: &[f64]) -> [DMatrix<f64>; 2
 /// The curvature in each mode of the noise of what ψ adds to the label. It is kept as far as a
 /// central state and an outer one agree, as they do where ψ is quadratic.
 fn driver_curvature(end: &Function<2>, passage: &Passage, states: [&[f64]; 2]) -> Vec<f64> {
-    let Function { inputs, outputs: [end] } = end;
-    let program = Function { inputs: inputs.clone(), outputs: [(passage.source)(&inputs[0], end)] }.compile();
+    let [n, modes] = end.inputs.each_ref().map(Expr::width);
+    let strongest = modes.min((CURVATURE_WORK / n).max(PAIRS));
+    let source = |[x, xi]: [&Expr; 2]| [(passage.source)(x, &end.call([x, &xi.embed(0, modes)])[0])];
+    let program = Function::new([n, strongest], source).compile();
     let [[_, central], [_, outer]] = states.map(|state| differences(&program, 1, state));
-    central.iter().zip(&outer).map(|(&a, &b)| b.clamp(a.min(0.0), a.max(0.0))).collect()
+    let kept = central.iter().zip(&outer).map(|(&a, &b)| b.clamp(a.min(0.0), a.max(0.0)));
+    kept.chain(std::iter::repeat(0.0)).take(modes).collect()
 }
 
 /// How noise moves the reductions from each sample's own state, by a cheap step.
@@ -157,7 +168,7 @@ pub(super) fn control_variate(ridge: &Ridge, passage: &Passage) -> Result<Expr> 
     // Under additive noise, any normals after the Brownian ones carry the rest of the stiff modes' variance.
     let model = &context.between_jumps;
     let further = m..if model.is_additive() { passage.diffusive.min(m + MOST_MODES) } else { m };
-    let covered: Vec<_> = (0..covered_modes(passage, ridge)).chain(further).collect();
+    let covered: Vec<_> = covered_modes(passage, ridge).into_iter().chain(further).collect();
     let (modes, entries) = (covered.len(), covered.iter().enumerate().map(|(j, &k)| (k, j, 1.0)));
     let placed = Operator::sparse(passage.diffusive, modes, entries)?;
     let corner: Vec<_> = centre.iter().zip(scale).map(|(centre, scale)| centre + scale).collect();
