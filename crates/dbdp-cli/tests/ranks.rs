@@ -76,6 +76,8 @@ fn simulations_give_the_same_bytes_on_any_number_of_ranks() {
     let folder = tempfile::tempdir().unwrap();
     assert_same_bytes(folder.path(), &[2, 4], "simulate allen-cahn --paths 700 --steps 4 --out out/x.csv");
     assert_same_bytes(folder.path(), &[4], "simulate allen-cahn --paths 130 --steps 4");
+    let large = "simulate patches --set space.modes=[33,33] --paths 5 --steps 2 --out out/x.npy";
+    assert_same_bytes(folder.path(), &[3], large);
     assert!(run(0, folder.path(), "solve heat-control --set space.modes=4 --out rod").status.success());
     assert_same_bytes(folder.path(), &[3], "simulate rod --controlled --paths 100 --out out/x.npy");
     // Nothing is left to train, and no rank may wait for that.

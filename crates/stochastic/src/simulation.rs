@@ -27,7 +27,7 @@ const MAX_FINENESS: usize = 256;
 const COMPARED_TIMES: usize = 4;
 
 /// From this many coefficients a block of states outgrows the cache, and each path is drawn by itself.
-const LARGE: usize = 1024;
+const LARGE: usize = 900;
 
 /// The paths along which the rules of such a state are compared.
 const COMPARED_PATHS: usize = 2;

@@ -1,11 +1,18 @@
 //! Moves linear terms of the drift into the generator, where a step treats them exactly.
 
-use hilbert::{Entry, Operator};
+use hilbert::{Entry, LANES, Operator};
 use hilbert_expr::{Expr, Function};
 
 use crate::error::Result;
 use crate::linear::entries;
 use crate::semigroup::coupled_sets;
+use crate::stream::Stream;
+
+/// The share of a drift's size by which its parts may differ from it, for rounding.
+const AGREEMENT: f64 = 1e-9;
+
+/// About the random numbers in all the states at which that is checked.
+const CHECKED: usize = 1 << 15;
 
 /// A term is stiff if its rate times the horizon is above this. An explicit stage is then unstable
 /// on the coarsest grid that is used, of four steps.
@@ -46,7 +53,22 @@ impl Split {
         let largest = |entries: &[Entry]| coupled_sets(n, entries).iter().map(Vec::len).max().unwrap_or(0);
         let own = generator.entries();
         let is_small = largest(&[&own[..], &linear].concat()) <= most.max(largest(&own));
-        Ok(is_small
-            .then(|| Self { linear, rest: Function { inputs: drift.inputs.clone(), outputs: [rest] } }))
+        let split = Self { linear, rest: Function { inputs: drift.inputs.clone(), outputs: [rest] } };
+        Ok((is_small && split.adds_up_to(drift, horizon)?).then_some(split))
+    }
+
+    /// Whether the parts give the drift at sampled times and states, wherever that is finite.
+    fn adds_up_to(&self, drift: &Function<2>, horizon: f64) -> Result<bool> {
+        let ([_, x], [f]) = (&drift.inputs, &drift.outputs);
+        let (n, rest) = (x.width(), &self.rest.outputs[0]);
+        let gap = x.apply(&Operator::sparse(n, n, self.linear.clone())?) + rest - f;
+        let margin = AGREEMENT * AGREEMENT * (f.dot(f) + rest.dot(rest)) - gap.dot(&gap);
+        let mut margin =
+            Function { inputs: drift.inputs.clone(), outputs: [margin] }.compile().single::<f64>();
+        let (count, mut state) = ((CHECKED / n).clamp(1, LANES), vec![0.0; n]);
+        Ok(!(0..count).any(|j| {
+            Stream::new(0, 0, 0, j).fill_vector(&mut state);
+            margin.run([&[horizon * (j as f64 + 0.5) / count as f64], &state])[0][0] < 0.0
+        }))
     }
 }

@@ -9,3 +9,4 @@ mod manual;
 mod safety;
 mod shell;
 mod simulate;
+mod systems;
