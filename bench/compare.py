@@ -15,12 +15,14 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from statistics import median
 
 import baseline_jax
 import eval_jax
 import growth
+import planes
 import race
 import simulate_jax
 from score import dbdp, score_named
@@ -120,17 +122,35 @@ def threads() -> Iterator[Row]:
     )
 
 
+def check_law(ours: float, theirs: float) -> None:
+    if abs(ours / theirs - 1) > 0.05:
+        raise RuntimeError(f"the two programs simulate different laws, with the energies {ours} and {theirs}")
+
+
 def simulate() -> Iterator[Row]:
     for modes, steps in [(32, 100), (1024, 20)]:
-        ours, theirs = library("simulate", modes, 10_000, steps), simulate_jax.simulate(modes, 10_000, steps)
-        if abs(ours["energy"] / theirs["energy"] - 1) > 0.05:
-            raise RuntimeError(f"the two programs simulate different laws: {ours} and {theirs}")
+        ours = library("simulate", "allen-cahn", modes, 10_000, steps)
+        theirs = simulate_jax.simulate(modes, 10_000, steps)
+        check_law(ours["energy"], theirs["energy"])
         yield Row(
             f"10,000 paths of allen-cahn, {modes} modes, {steps} steps, against JAX",
             ours["seconds"],
             theirs["seconds"],
             2,
         )
+
+
+def on_planes() -> Iterator[Row]:
+    for plane, points, paths in product((planes.PATCHES, planes.VORTICES), (64, 256), (1, 256)):
+        rivals = [("exponax", planes.by_exponax(plane, points, paths), 2)]
+        if plane is planes.PATCHES:
+            rivals.append(("py-pde", planes.by_py_pde(points, paths), 5))
+        for rival, theirs, goal in rivals:
+            ours = library("simulate", plane.name, plane.modes(points), paths, theirs.our_steps)
+            if theirs.energy is not None and paths > 1:
+                check_law(ours["energy"], theirs.energy)
+            what = f"{paths} of the paths of {plane.name} at {points}² in {theirs.our_steps} steps, against {rival}"
+            yield Row(what, ours["seconds"], theirs.seconds, goal)
 
 
 def evaluate() -> Iterator[Row]:
@@ -151,6 +171,7 @@ ROWS = {
     "hjb": hjb,
     "threads": threads,
     "simulate": simulate,
+    "planes": on_planes,
     "eval": evaluate,
 }
 

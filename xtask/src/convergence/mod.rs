@@ -3,6 +3,7 @@
 mod interval;
 mod manufactured;
 mod networks;
+mod plane;
 mod plot;
 mod sampling;
 mod solver;
@@ -41,8 +42,14 @@ impl Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let groups =
-        [wiener::studies, truncation::studies, steppers::studies, networks::studies, solver::studies];
+    let groups = [
+        wiener::studies,
+        truncation::studies,
+        steppers::studies,
+        plane::studies,
+        networks::studies,
+        solver::studies,
+    ];
     let mut studies: Vec<_> = groups.iter().flat_map(|studies| studies(options)).collect();
     let names: Vec<_> = studies.iter().map(|study| study.name.clone()).collect();
     studies.retain(|study| study.name.contains(&options.only));

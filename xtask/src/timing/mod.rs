@@ -2,6 +2,7 @@
 
 mod growth;
 
+use std::fmt::Display;
 use std::hint::black_box;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
@@ -19,8 +20,8 @@ use stochastic::Simulation;
 pub enum Job {
     /// One step of Adam in the paper's method, on two-wells
     Step { batch: usize, modes: usize, width: usize, iterations: usize },
-    /// Paths of allen-cahn
-    Simulate { modes: usize, paths: usize, steps: usize },
+    /// Paths of a problem of the catalogue
+    Simulate { name: String, modes: String, paths: usize, steps: usize },
     /// u and z of a saved solution at time 0
     Eval { solution: PathBuf, states: usize },
     /// The arithmetic limit: matrix products that stay in the cache, on all threads
@@ -35,7 +36,7 @@ impl Job {
             Self::Step { batch, modes, width, iterations } => {
                 step(Dbdp::new().samples(batch).width(width).inputs(modes), modes, iterations)
             }
-            Self::Simulate { modes, paths, steps } => simulate(modes, paths, steps),
+            Self::Simulate { name, modes, paths, steps } => simulate(&name, &modes, paths, steps),
             Self::Eval { solution, states } => eval(&solution, states),
             Self::Peak => peak(),
             Self::Growth => growth::run(),
@@ -45,7 +46,7 @@ impl Job {
     }
 }
 
-fn problem(name: &str, modes: usize, change: Option<&str>) -> Result<Kolmogorov> {
+fn problem(name: &str, modes: impl Display, change: Option<&str>) -> Result<Kolmogorov> {
     let changes: Vec<_> =
         change.map(String::from).into_iter().chain([format!("space.modes={modes}")]).collect();
     Ok(Problem::parse(&Entry::named(name)?.into(), &changes)?.equation)
@@ -89,8 +90,8 @@ fn peak() -> Result<Value> {
     Ok(json!({"seconds": seconds, "flops": (2 * matrix.len() * LANES * REPEATS * threads) as f64 / seconds}))
 }
 
-fn simulate(modes: usize, paths: usize, steps: usize) -> Result<Value> {
-    let Kolmogorov { spde, start, horizon, .. } = problem("allen-cahn", modes, None)?;
+fn simulate(name: &str, modes: &str, paths: usize, steps: usize) -> Result<Value> {
+    let Kolmogorov { spde, start, horizon, .. } = problem(name, modes, None)?;
     let (seconds, ends) =
         best_of_three(|| Ok(Simulation::new(&spde, &start, horizon).steps(steps).paths()?.ends(paths)?))?;
     Ok(json!({"seconds": seconds, "energy": ends.iter().map(|x| x * x).sum::<f64>() / paths as f64}))
