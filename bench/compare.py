@@ -149,7 +149,7 @@ def on_planes() -> Iterator[Row]:
             ours = library("simulate", plane.name, plane.modes(points), paths, theirs.our_steps)
             if theirs.energy is not None and paths > 1:
                 check_law(ours["energy"], theirs.energy)
-            what = f"{paths} of the paths of {plane.name} at {points}² in {theirs.our_steps} steps, against {rival}"
+            what = f"{plane.name} at {points}², {paths} at once, {theirs.our_steps} steps, against {rival}"
             yield Row(what, ours["seconds"], theirs.seconds, goal)
 
 

@@ -103,7 +103,7 @@ def steps_to_match(plane: Plane, theirs: np.ndarray, truth: np.ndarray, centred:
     """Both arrays have values at the corners of the cells, or at their centres."""
     points = len(truth)
     changes = ["--set", f"space.modes={plane.modes(points)}", "--set", "dynamics.diffusion=0"]
-    for steps in (4, 6, 8, 12, 16, 25, 35, 50, 70, 85, 100, 120, 140, 200, 400):
+    for steps in (4, 6, 8, 12, 16, 25, 35, 50, 70, 85, 100, 105, 110, 120, 140, 200, 400):
         sizes = ["--paths", 1, "--steps", steps, "--every", steps, "--grid", 2 * points + 1]
         answer = json.loads(dbdp("simulate", plane.name, *changes, *sizes, seconds=60).stdout)
         fine = np.reshape(answer["moments"]["mean"]["x"][-1], (2 * points + 1,) * 2)
