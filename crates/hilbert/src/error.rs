@@ -89,6 +89,14 @@ pub enum Error {
     /// A dense matrix would not fit in memory.
     #[error("this needs a dense {0} × {1} matrix, above the limit of {max} entries; use fewer modes or points", max = crate::MAX_DENSE)]
     TooDense(usize, usize),
+    /// An operator has no inverse, or one that rounding would decide.
+    #[error(
+        "the operator is singular on mode {mode} and those coupled with it; add a multiple of the identity before inverting it"
+    )]
+    Singular {
+        /// The first of those modes, counted from 1.
+        mode: usize,
+    },
 }
 
 /// Why a matrix is not a covariance.

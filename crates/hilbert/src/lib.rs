@@ -23,6 +23,7 @@
 //!
 //! [`block`], [`kernel`] and [`dense`] hold the vectorised layer that the other crates compute with.
 
+mod algebra;
 mod axis;
 mod basis;
 pub mod block;

@@ -51,7 +51,7 @@ impl Operator {
         Ok(Self::from_entries(rows, columns, entries))
     }
 
-    fn from_entries(rows: usize, columns: usize, entries: Vec<Entry>) -> Self {
+    pub(crate) fn from_entries(rows: usize, columns: usize, entries: Vec<Entry>) -> Self {
         let entries = sparse::by_row(entries);
         let transpose = sparse::by_row(entries.iter().map(|&(i, j, value)| (j, i, value)));
         Self::new(Storage::Sparse([entries, transpose]), rows, columns)
