@@ -351,3 +351,10 @@ fn a_list_gives_the_leading_modes_wherever_it_stands() {
     let saved: Term = serde_json::from_str(r#"[[{"list": [1.0, 2.0]}, []], ["mean", [0]]]"#).unwrap();
     assert_eq!(scope.number(&saved), Ok(1.5));
 }
+
+#[test]
+fn a_long_chain_is_dropped_without_recursion() {
+    let x = Expr::input(1);
+    let chain = (0..200_000).fold(x.clone(), |sum, _| sum + &x);
+    assert_eq!(Function { inputs: [x], outputs: [chain] }.compile().at([&[1.0]]), [[200_001.0]]);
+}

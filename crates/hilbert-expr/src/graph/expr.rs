@@ -46,6 +46,18 @@ pub(crate) struct Node {
     pub width: usize,
 }
 
+/// The gradient of a long sum is one chain of nodes, and dropping that by recursion would overflow the stack.
+impl Drop for Node {
+    fn drop(&mut self) {
+        let mut rest = std::mem::take(&mut self.args);
+        while let Some(Expr(node)) = rest.pop() {
+            if let Some(mut node) = Arc::into_inner(node) {
+                rest.append(&mut node.args);
+            }
+        }
+    }
+}
+
 /// A vector that depends on some inputs. Clones are cheap and share their nodes.
 #[derive(Clone)]
 pub struct Expr(pub(crate) Arc<Node>);
