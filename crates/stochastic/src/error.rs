@@ -55,6 +55,24 @@ pub enum Error {
         "the exact step needs a constant drift, a constant diffusion and no jumps; use the default scheme"
     )]
     NotLinear,
+    /// A block of noise is far too small to be standard normal.
+    #[error(
+        "the noise has the variance {variance:.1e}, and must be standard normal; divide increments Δβ by √h = {root:.3e}"
+    )]
+    NotStandard {
+        /// That of its first row.
+        variance: f64,
+        /// The root of the step's length.
+        root: f64,
+    },
+    /// A grid is not made of whole steps of a Brownian path.
+    #[error("{steps} steps do not divide the {own} of the Brownian path; draw it on a common multiple")]
+    Indivisible {
+        /// The steps of the grid.
+        steps: usize,
+        /// Those of the path.
+        own: usize,
+    },
     /// A path stopped being finite.
     #[error(
         "a path is NaN or infinite at t = {time}: the solution blows up, or reaches a state where the drift \

@@ -2,7 +2,8 @@
 //!
 //! An [`Spde`] is dX = (AX + F(t, X)) dt + B(t, X) dW, with jumps if you add them. A [`Simulation`]
 //! draws its paths, 64 at a time, with the same bits on any number of threads. [`Spde::system`]
-//! joins several equations, and [`Basis::product`] puts them on a rectangle or a box.
+//! joins several equations, and [`Basis::product`] puts them on a rectangle or a box. A [`Walker`] steps one
+//! path in a loop of your own, and several schemes and grids can share one [`Brownian`] path.
 //!
 //! ```
 //! use stochastic::{Basis, Covariance, Gaussian, Simulation, Spde};
@@ -20,6 +21,7 @@
 //! # Ok::<(), stochastic::Error>(())
 //! ```
 
+mod brownian;
 mod compensator;
 mod doubling;
 mod error;
@@ -41,7 +43,9 @@ mod stream;
 mod system;
 mod taming;
 mod transport;
+mod walker;
 
+pub use brownian::Brownian;
 pub use error::{Error, Result};
 pub use gaussian::{Gaussian, QWiener};
 pub use hilbert::{self, Basis, Covariance, Operator};
@@ -53,3 +57,4 @@ pub use simulation::{Paths, Simulation};
 pub use spde::{Generator, Spde};
 pub use stepper::{Scheme, Stepper};
 pub use stream::Stream;
+pub use walker::Walker;

@@ -5,12 +5,14 @@ use hilbert::{LANES, Real, Row, block, vectorised};
 use hilbert_expr::{Expr, Function};
 use rayon::prelude::*;
 
+use crate::brownian::Brownian;
 use crate::error::{Error, Result, check_range};
 use crate::gaussian::Gaussian;
 use crate::model::Model;
 use crate::spde::Spde;
 use crate::stepper::{Scheme, Stepper};
 use crate::stream::Stream;
+use crate::walker::Walker;
 
 /// The purposes of this module's streams.
 const START: u64 = 0;
@@ -193,7 +195,7 @@ impl Paths {
         let (mut x, mut normals) = (block::zeros(self.dimension()), block::zeros(self.stepper.normals()));
         let (lanes, mut scratch) = (index * LANES..(index + 1) * LANES, Vec::new());
         if self.together() == 1 {
-            let starts = lanes.clone().map(|path| self.start_of(path)).collect::<Result<Vec<_>>>()?;
+            let starts = lanes.clone().map(|path| self.start_of(*seed, path)).collect::<Result<Vec<_>>>()?;
             block::pack(&starts.concat(), &mut x);
         } else {
             x = start.sample(&mut Stream::new(*seed, START, 0, index))?;
@@ -216,18 +218,34 @@ impl Paths {
         Ok(())
     }
 
+    /// The states of the path that this Brownian path drives, from step 0 to the last. Its seed draws the
+    /// start too. Jumps are not part of it, so they differ from grid to grid.
+    pub fn along(&self, brownian: &Brownian) -> Result<Vec<Vec<f64>>> {
+        let (horizon, own) = (brownian.horizon, self.simulation.horizon);
+        check_range("the horizon of the Brownian path", horizon, horizon == own, "that of the simulation")?;
+        let mut walker = Walker::new(&self.stepper, Stream::new(brownian.seed, NOISE, self.steps(), 0));
+        let mut states = vec![self.start_of(brownian.seed, 0)?];
+        for (step, increments) in brownian.increments(self.steps())?.enumerate() {
+            let mut x = states[step].clone();
+            walker.advance_by(self.time(step), &mut x, &increments)?;
+            self.check_finite(&x, step + 1)?;
+            states.push(x);
+        }
+        Ok(states)
+    }
+
     /// The start of a path that has streams of its own.
-    fn start_of(&self, path: usize) -> Result<Vec<f64>> {
-        let Simulation { seed, start: Gaussian { mean, covariance }, .. } = &self.simulation;
+    fn start_of(&self, seed: u64, path: usize) -> Result<Vec<f64>> {
+        let Gaussian { mean, covariance } = &self.simulation.start;
         let Some(covariance) = covariance else { return Ok(mean.clone()) };
         let mut normals = vec![0.0; mean.len()];
-        Stream::new(*seed, START, 0, path).fill_vector(&mut normals);
+        Stream::new(seed, START, 0, path).fill_vector(&mut normals);
         Ok(covariance.root().apply(&normals)?.iter().zip(mean).map(|(offset, mean)| mean + offset).collect())
     }
 
     /// Draws such a path.
     fn path<T: Real>(&self, path: usize, mut visit: impl FnMut(usize, &[T])) -> Result<()> {
-        let mut x: Vec<_> = self.start_of(path)?.into_iter().map(T::of).collect();
+        let mut x: Vec<_> = self.start_of(self.simulation.seed, path)?.into_iter().map(T::of).collect();
         let (mut stepper, mut normals) = (self.stepper.single(), vec![T::ZERO; self.stepper.normals()]);
         visit(0, &x);
         for step in 0..self.steps() {

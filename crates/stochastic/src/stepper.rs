@@ -1,6 +1,6 @@
 //! One step of an SPDE, by each scheme.
 
-use hilbert::{Block, Real, Row};
+use hilbert::{Block, LANES, Real, Row};
 use hilbert_expr::{Expr, Function, Program, Single};
 use serde::{Deserialize, Serialize};
 
@@ -95,7 +95,14 @@ fn drawing(step: Function<3>, more: &Expr) -> Function<3> {
 
 /// One step of a fixed length, compiled, for a loop of your own.
 #[derive(Clone, Debug)]
-pub struct Stepper(Program<3>);
+pub struct Stepper {
+    program: Program<3>,
+    pub(crate) h: f64,
+    pub(crate) noise_modes: usize,
+}
+
+/// 64 standard normal numbers have a mean square below this less than once in 10¹² draws.
+const LEAST_VARIANCE: f64 = 0.2;
 
 impl Stepper {
     /// The step of length `h`. It is [`Model::step`], but that with jumps it may draw more numbers:
@@ -115,20 +122,28 @@ impl Stepper {
             step.outputs = [&step.outputs[0] + landing::correction(model, h, t, &jumps, &clocks)?];
         }
         let shift = model.shifted_drift.as_ref().map(|drift| &drift.inputs[2]);
-        Ok(Self(shift.into_iter().chain([&clocks]).fold(step, drawing).compile()))
+        let program = shift.into_iter().chain([&clocks]).fold(step, drawing).compile();
+        Ok(Self { program, h, noise_modes: model.noise_modes() })
     }
 
     /// The standard normal numbers that one sample needs. [`Model::step`] says what the first ones mean.
     pub fn normals(&self) -> usize {
-        self.0.input_widths()[2]
+        self.program.input_widths()[2]
     }
 
     /// (t, x, normals) ↦ the next state, for one sample at a time.
     pub fn single<T: Real>(&self) -> Single<T, 3> {
-        self.0.single()
+        self.program.single()
+    }
+
+    pub(crate) fn check_state(&self, found: usize) -> Result<()> {
+        check_size("the state", found, self.program.input_widths()[1])
     }
 
     /// Moves a block of states on from time `t`. `scratch` can start empty, and be used again.
+    ///
+    /// `normals` are standard, not increments: the step multiplies them by √h and by the root of Q. Random
+    /// numbers that are plainly too small for that are refused. A [`Walker`](crate::Walker) takes increments.
     pub fn advance<T: Real>(
         &self,
         t: f64,
@@ -136,9 +151,16 @@ impl Stepper {
         normals: &[Row<T>],
         scratch: &mut Block<T>,
     ) -> Result<()> {
-        check_size("the state", x.len(), self.0.input_widths()[1])?;
+        self.check_state(x.len())?;
         check_size("the block of normals", normals.len(), self.normals())?;
-        let [next] = self.0.run([&[Row::splat(T::of(t))], x, normals], scratch);
+        // Lanes that repeat a number were chosen, not drawn, so their size says nothing.
+        if let Some(row) = normals.first()
+            && let variance @ ..LEAST_VARIANCE = row.dot(row).wide() / LANES as f64
+            && (1..LANES).all(|i| !row[..i].contains(&row[i]))
+        {
+            return Err(Error::NotStandard { variance, root: self.h.sqrt() });
+        }
+        let [next] = self.program.run([&[Row::splat(T::of(t))], x, normals], scratch);
         x.copy_from_slice(next);
         Ok(())
     }
