@@ -82,6 +82,14 @@ pub enum Error {
         /// The least number.
         needed: usize,
     },
+    /// An array does not have one row for each sample.
+    #[error("{numbers} numbers are not {count} rows of one length; give a row for each sample")]
+    Rows {
+        /// The numbers in the array.
+        numbers: usize,
+        /// The samples.
+        count: usize,
+    },
     /// A file cannot be read or written.
     #[error("cannot use {path}: {source}; check the path and its permissions")]
     Io {

@@ -40,7 +40,7 @@
 //! | Definition 5.12, Theorem 5.14 | [`DeepOnet`], [`DeepOnet::clipped`], [`DeepOnet::error`] |
 //!
 //! To train with a loss of your own, use [`Fused`] and [`Adam`] on the CPU, or candle's autograd
-//! through [`Network::from_tensors`] on any device. [`Network::graph`] puts a trained network into
+//! through [`Network::from_tensors`] on any device. A network is a candle `Module`. [`Network::graph`] puts a trained network into
 //! an expression of [`hilbert_expr`], which can differentiate it in its input.
 
 mod activation;
@@ -54,6 +54,7 @@ mod fit;
 mod fused;
 pub mod lbfgs;
 mod modes;
+mod module;
 mod network;
 mod operator;
 mod pool;
@@ -69,7 +70,7 @@ pub use calculus::Growth;
 pub use candle_core;
 pub use clipping::Clipping;
 pub use error::{Damage, Error, Result};
-pub use fit::Fit;
+pub use fit::{Fit, Progress};
 pub use fused::{Fused, Pass, Workspace};
 pub use hilbert::{self, nalgebra};
 pub use hilbert_expr;

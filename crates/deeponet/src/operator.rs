@@ -110,15 +110,25 @@ impl DeepOnet {
         Self::new(self.domain, clipping.compose_through_identity(&self.network)?, self.range)
     }
 
-    /// Writes the weights and both bases as one safetensors file.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        weights::write(path.as_ref(), &weights::encode(&self.network, &(self.domain, self.range))?)
+    /// The weights and both bases, as the contents of a safetensors file.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        weights::encode(&self.network, &(self.domain, self.range))
     }
 
-    /// Reads what [`save`](Self::save) wrote, onto the CPU.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let (network, (domain, range)) = weights::decode(&weights::read(path.as_ref())?)?;
+    /// Reads what [`to_bytes`](Self::to_bytes) wrote, onto the CPU.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let (network, (domain, range)) = weights::decode(bytes)?;
         Self::new(domain, network, range)
+    }
+
+    /// Writes those bytes to a file.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        weights::write(path.as_ref(), &self.to_bytes()?)
+    }
+
+    /// Reads what [`save`](Self::save) wrote.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Self::from_bytes(&weights::read(path.as_ref())?)
     }
 }
 

@@ -94,3 +94,31 @@ fn a_file_is_as_it_was_until_its_replacement_is_committed() -> std::io::Result<(
 fn the_checksum_is_that_of_fips_180() {
     assert_eq!(sha256(b"abc"), "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
 }
+
+#[test]
+fn a_dead_draft_is_removed_and_a_live_one_is_not() -> std::io::Result<()> {
+    let folder = tempfile::tempdir()?;
+    let [path, dead, other] =
+        ["a.csv", ".a.csv.dbdp-draft-x", ".b.csv.dbdp-draft-x"].map(|name| folder.path().join(name));
+    let live = Replacement::new(&path)?;
+    [&dead, &other].iter().try_for_each(|draft| std::fs::write(draft, "half"))?;
+    replace(&path, b"new")?;
+    assert_eq!([live.draft(), &dead, &other].map(|draft| draft.exists()), [true, false, true]);
+    Ok(())
+}
+
+#[test]
+#[cfg(unix)]
+fn a_link_stays_and_its_target_is_replaced() -> std::io::Result<()> {
+    let folder = tempfile::tempdir()?;
+    let [link, target, circle] = ["link", "data/target", "circle"].map(|name| folder.path().join(name));
+    std::fs::create_dir(folder.path().join("data"))?;
+    std::os::unix::fs::symlink("data/target", &link)?;
+    for contents in ["first", "second"] {
+        replace(&link, contents.as_bytes())?;
+        assert!(link.is_symlink() && std::fs::read_to_string(&target)? == contents);
+    }
+    std::os::unix::fs::symlink("circle", &circle)?;
+    assert!(replace(&circle, b"").unwrap_err().to_string().contains("circle"));
+    Ok(())
+}

@@ -180,3 +180,37 @@ fn bad_samples_and_settings_are_refused() {
     assert!(matches!(model().apply(&[f64::NAN]), Err(Error::NotFinite { .. })));
     assert!(matches!(DeepOnet::new(sine(2), model().network().clone(), sine(4)), Err(Error::Size { .. })));
 }
+
+#[test]
+fn arrays_fit_as_their_rows_do_and_the_observer_sees_and_ends_the_training() {
+    use std::ops::ControlFlow::{Break, Continue};
+
+    let (basis, fit) = (Basis::euclidean(2).unwrap(), Fit { hidden: vec![8], steps: 200, ..Fit::default() });
+    let states = uniform(400, 0);
+    let images: Vec<_> = states.iter().map(|x| 100.0 * x.sin()).collect();
+    let (mut losses, arrays) = (Vec::new(), [(basis, &states[..]), (basis, &images[..])]);
+    let watched = fit.run_on_arrays(arrays[0], arrays[1], 200, |progress| {
+        losses.push(progress.loss);
+        Continue(())
+    });
+    let rows = states.chunks(2).zip(images.chunks(2));
+    let rows: Vec<_> = rows.map(|(x, y)| GridSample { state: x.into(), image: y.into() }).collect();
+    let error = watched.unwrap().1;
+    assert_eq!(error, fit.run_on_grid(basis, basis, &rows).unwrap().1);
+    assert!((0.5..2.0).contains(&(losses[199].sqrt() / error.relative)), "{} {error:?}", losses[199]);
+
+    let stopped = fit.run_on_arrays(arrays[0], arrays[1], 200, |_| Break(())).unwrap().1;
+    assert!(stopped.relative > 5.0 * error.relative);
+    assert!(matches!(fit.run_on_arrays(arrays[0], arrays[1], 7, |_| Break(())), Err(Error::Rows { .. })));
+}
+
+#[test]
+fn a_deeponet_is_a_layer_of_a_candle_model() {
+    use deeponet::candle_core::{Device, Module, Tensor};
+
+    let x = Tensor::new(&[[0.5f32, -1.0, 2.0]], &Device::Cpu).unwrap();
+    let layers = candle_nn::seq().add(model()).add_fn(Tensor::sqr);
+    let squares = model().forward(&x).unwrap().sqr().unwrap();
+    assert_eq!(layers.forward(&x).unwrap().to_vec2::<f32>().unwrap(), squares.to_vec2::<f32>().unwrap());
+    assert!(squares.apply(model().network()).unwrap_err().to_string().contains("size 4"));
+}
