@@ -37,6 +37,41 @@ pub enum Error {
         /// What they may take.
         limit: f64,
     },
+    /// One round with the samples that were asked for is far beyond the budget.
+    #[error(
+        "one round of {samples} samples at {steps} time steps is at least {work:.0} units of work in each \
+         process, above the budget; use fewer samples, or raise --budget above that"
+    )]
+    Work {
+        /// The samples.
+        samples: usize,
+        /// The time steps.
+        steps: usize,
+        /// What they need, in the budget's units.
+        work: f64,
+    },
+    /// A formula does so much at each point that its gradient would fill the memory.
+    #[error(
+        "the {part} has {operations} operations on whole fields, which is too many to differentiate for each \
+         sample; collect like terms, as in (a + b) * x^2, or give a long series in s as measured values"
+    )]
+    LongFormula {
+        /// Its key.
+        part: &'static str,
+        /// The operations that depend on the state.
+        operations: usize,
+    },
+    /// A path has more jumps than the time steps can follow.
+    #[error(
+        "a path has about {jumps:.0} jumps, and the solver follows at most {most}; so many small jumps act as \
+         noise, so state them as a diffusion with the variance rate × E[size²]"
+    )]
+    ManyJumps {
+        /// The rate times the horizon.
+        jumps: f64,
+        /// The limit.
+        most: usize,
+    },
     /// A list of numbers does not hold whole states.
     #[error("{numbers} numbers are not whole states; a state has {dimension} coefficients")]
     States {

@@ -53,6 +53,6 @@ pub use hilbert::{self, Basis, Covariance, Operator};
 pub use hilbert_expr::{self, Component, Term, Variable};
 pub use problem::{Equation, Kolmogorov};
 pub use settings::{Approximator, Architecture, Dbdp, Device, Method, Sizes};
-pub use solution::{Cost, Evaluation, Outcome, Solution, StateMap, Trajectories};
-pub use solve::{Checkpoint, Event};
+pub use solution::{Cost, Evaluation, Feedback, Outcome, Solution, StateMap, Trajectories};
+pub use solve::{Checkpoint, Event, RunOptions};
 pub use stochastic::{self, Gaussian, Generator, Spde};

@@ -160,3 +160,49 @@ fn the_bar_covers_a_lognormal_mean() {
     assert!(covering(2f64.exp()) >= 17);
     assert!(covering(1.02 * 2f64.exp()) < 10, "a value 2% off must be rejected");
 }
+
+#[test]
+fn field_networks_start_from_a_nearby_solution_and_give_up_a_distant_one() {
+    let wavy = |frequency: f64| {
+        Kolmogorov::new(Spde::new(&Basis::euclidean(4).unwrap()), Gaussian::at(&[0.5; 4]), 0.5)
+            .terminal(|x| (frequency * x).cos().sum())
+    };
+    let solver = Dbdp::new().network(Architecture::Field).steps(4).samples(256).tolerance(0.02);
+    let earlier = solver.solve(&wavy(1.0)).unwrap();
+    for frequency in [1.02, 2.0] {
+        let solution = solver.solve_from(&wavy(frequency), &earlier).unwrap();
+        let truth = 4.0 * (0.5 * frequency).cos() * (-0.25 * frequency * frequency).exp();
+        assert!(solution.outcome() == Outcome::Reached && covers(&solution, truth), "{frequency}");
+    }
+}
+
+#[test]
+fn an_interrupt_keeps_the_best_answer_if_there_is_one() {
+    use std::sync::atomic::{AtomicBool, Ordering};
+
+    let ((problem, u), flag) = (cosine_control(), AtomicBool::new(false));
+    let run = || {
+        let options = RunOptions { interrupt: Some(&flag), ..RunOptions::default() };
+        Dbdp::new().tolerance(1e-5).run(&problem, options, |event| {
+            flag.fetch_or(matches!(event, Event::Trained { round: 1, .. }), Ordering::Relaxed);
+            ControlFlow::Continue(())
+        })
+    };
+    let solution = run().unwrap();
+    assert!(solution.outcome() == Outcome::Interrupted && covers(&solution, u(0.0, 0.5)));
+    assert_eq!(run().unwrap_err(), Error::Stopped);
+}
+
+#[test]
+fn a_feedback_follows_the_map_of_each_time_up_to_a_switch() {
+    let problem = cosine_control().0.driver(|t, _, _, z| -(1.0 + (t - 0.4).step()) * z.norm_squared() / 2.0);
+    let solution = Dbdp::new().solve(&problem).unwrap();
+    let mut feedback = Feedback::new(solution.clone(), Solution::control);
+    for t in (0..=37).map(|j| f64::from(j) / 37.0).chain([0.3999, 0.4001]) {
+        let (found, exact) =
+            (feedback.at(t, &[0.9]).unwrap(), solution.control(t).unwrap().at(&[0.9]).unwrap());
+        assert!((found[0] - exact[0]).abs() < 1e-4, "{t}: {found:?} is not {exact:?}");
+    }
+    assert!(feedback.at(1.0 + 1e-15, &[0.9]).is_ok() && feedback.at(1.001, &[0.9]).is_err());
+    assert!(feedback.at(0.5, &[0.9, 0.9]).is_err() && feedback.at(0.5, &[f64::NAN]).is_err());
+}

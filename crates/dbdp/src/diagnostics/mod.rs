@@ -24,6 +24,7 @@ mod auxiliary;
 mod lanes;
 mod report;
 mod sweep;
+mod text;
 
 use hilbert::{Block, LANES, block};
 use hilbert_expr::Term;

@@ -44,6 +44,11 @@ impl Rules {
         Self { fineness: factor * self.fineness, marks: factor * self.marks }
     }
 
+    /// The same, but nowhere coarser than `other`.
+    pub fn at_least(self, other: Self) -> Self {
+        Self { fineness: self.fineness.max(other.fineness), marks: self.marks.max(other.marks) }
+    }
+
     /// The same, but nowhere finer than `other`.
     pub fn at_most(self, other: Self) -> Self {
         Self { fineness: self.fineness.min(other.fineness), marks: self.marks.min(other.marks) }

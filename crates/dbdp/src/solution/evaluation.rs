@@ -29,7 +29,7 @@ pub struct Evaluation<T = f64> {
 /// A map from states to vectors at one time, compiled, to be called again and again.
 #[derive(Clone, Debug)]
 pub struct StateMap {
-    program: Program<1>,
+    pub(super) program: Program<1>,
     precision: Precision,
 }
 
@@ -40,7 +40,7 @@ fn check_states<T>(states: &[T], dimension: usize) -> Result<usize> {
     Ok(states.len() / dimension)
 }
 
-fn not_finite(states: &[impl Real], t: f64) -> Error {
+pub(super) fn not_finite(states: &[impl Real], t: f64) -> Error {
     match states.iter().map(|value| value.wide()).find(|value| !value.is_finite()) {
         Some(value) => Error::Range { name: "a coefficient of a state", value, range: "finite".into() },
         None => Error::Undefined { time: t },

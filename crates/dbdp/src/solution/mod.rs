@@ -2,10 +2,12 @@
 
 mod closed_loop;
 mod evaluation;
+mod feedback;
 mod lookahead;
 mod record;
 
 pub use closed_loop::{Cost, Trajectories};
 pub use evaluation::{Evaluation, StateMap};
+pub use feedback::Feedback;
 pub(crate) use record::Record;
 pub use record::{Outcome, Solution};

@@ -28,6 +28,8 @@ pub enum Outcome {
     OutOfBudget,
     /// The time limit passed.
     OutOfTime,
+    /// The user asked for the best answer so far.
+    Interrupted,
     /// Refining stopped helping, or the settings that were fixed left nothing to refine.
     Stalled,
     /// The value is as sharp as was asked, but u owes much to events that are too rare to learn it from.

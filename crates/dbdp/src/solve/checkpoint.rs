@@ -66,6 +66,8 @@ pub struct Checkpoint {
     pub(super) terminal: Option<Node>,
     /// Whether the kind of network is settled.
     pub(super) is_cast: bool,
+    /// In a solve that starts from a solution, the networks that start this round's fits.
+    pub(super) guide: Option<Networks>,
 }
 
 impl Checkpoint {

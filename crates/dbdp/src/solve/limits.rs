@@ -1,8 +1,10 @@
 //! The sizes of the first round, and the bounds within which they grow.
 
+use hilbert_expr::Function;
+
 use crate::backend::Team;
 use crate::error::{Error, Result};
-use crate::problem::Resolution;
+use crate::problem::{Equation, Resolution};
 use crate::settings::{Architecture, DEFAULT_TOLERANCE, Dbdp, Precision, Rules, Sizes};
 
 /// The counted work in one unit of the budget: up to a second on two cores.
@@ -16,6 +18,14 @@ const MEMORY: f64 = 2.5e8;
 
 /// The gigabytes past which a number of samples that the user fixes is refused.
 const MEMORY_LIMIT: f64 = 16.0;
+
+/// The least work of labelling one sample at one node and fitting it.
+const LEAST_WORK: f64 = 2e4;
+
+/// A formula is refused if it has more operations than the first, and they cost more than the second for
+/// each sample. Long sums of numbers pass, and so do short formulas on fine grids.
+const LONG: usize = 5000;
+const DEAR: usize = 4_000_000;
 
 /// The first round at the default tolerance. It is enough where u is a smooth function of a few numbers.
 const FIRST: Sizes = Sizes {
@@ -147,8 +157,26 @@ impl Limits {
         before.min(NEGLECT * self.settings.accuracy().powi(2))
     }
 
-    /// Refuses samples that the user fixed, if they do not fit in memory.
-    pub fn check_memory(&self, sizes: &Sizes) -> Result<()> {
+    /// Refuses more jumps than the finest grid can follow, and formulas that would fill the memory. It
+    /// draws no path.
+    pub fn check_equation(
+        Equation { problem, model, terminal, driver, obstacle, .. }: &Equation,
+    ) -> Result<()> {
+        let (jumps, most) =
+            (model.jumps.as_ref().map_or(0.0, |jumps| jumps.0 * problem.horizon), LARGEST.steps / 2);
+        if jumps > most as f64 {
+            return Err(Error::ManyJumps { jumps, most });
+        }
+        check_length("terminal", terminal)?;
+        check_length("driver", driver)?;
+        check_length("drift", &model.drift)?;
+        check_length("diffusion", &model.diffusion)?;
+        obstacle.iter().try_for_each(|obstacle| check_length("obstacle", obstacle))
+    }
+
+    /// Refuses samples that the user fixed, if they do not fit in memory, or one round of them is far
+    /// beyond the budget.
+    pub fn check_samples(&self, sizes: &Sizes) -> Result<()> {
         let gigabytes =
             sizes.samples as f64 * self.bytes_for_a_sample(sizes) / Team::current().size() as f64 / 1e9;
         if gigabytes > MEMORY_LIMIT {
@@ -159,6 +187,21 @@ impl Limits {
                 limit: MEMORY_LIMIT,
             });
         }
+        let work = LEAST_WORK * sizes.samples as f64 * sizes.steps as f64 / Team::current().size() as f64;
+        if self.settings.samples.is_some() && work > self.budget().max(UNIT * BUDGET) {
+            return Err(Error::Work { samples: sizes.samples, steps: sizes.steps, work: work / UNIT });
+        }
         Ok(())
+    }
+}
+
+/// The gradient of a formula keeps the value of each of its operations, at each point and for each sample.
+fn check_length<const I: usize>(part: &'static str, formula: &Function<I>) -> Result<()> {
+    let program = formula.compile();
+    match program.tape().count() {
+        operations if operations > LONG && program.cost() > DEAR => {
+            Err(Error::LongFormula { part, operations })
+        }
+        _ => Ok(()),
     }
 }

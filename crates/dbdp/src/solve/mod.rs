@@ -8,5 +8,7 @@ mod plan;
 mod run;
 #[cfg(test)]
 mod tests;
+mod warm;
 
 pub use checkpoint::{Checkpoint, Event};
+pub use run::RunOptions;

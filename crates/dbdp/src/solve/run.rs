@@ -1,6 +1,7 @@
 //! Carries out the rounds that the plan asks for.
 
 use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use super::audition::{self, audition, has_local_terms};
@@ -8,6 +9,7 @@ use super::checkpoint::{Answer, Checkpoint, Event};
 use super::forecast::{Judged, Work};
 use super::limits::{Limits, UNIT};
 use super::plan::{self, CHEAP, Decision, End, Round};
+use super::warm;
 use crate::backend::Engine;
 use crate::error::{Error, Result};
 use crate::estimate::{Allowance, Findings, Judge, probe};
@@ -18,19 +20,47 @@ use crate::solution::{Outcome, Record, Solution};
 use crate::train::{Backward, Pass, trainer};
 use crate::value::{Approximation, Features, Frames, Grid, Networks};
 
+/// Where a solve starts, and what may end it early.
+#[derive(Clone, Debug, Default)]
+pub struct RunOptions<'a> {
+    /// A checkpoint to go on from.
+    pub resume: Option<Checkpoint>,
+    /// Without one, a solution to start from, as in [`Dbdp::solve_from`].
+    pub from: Option<&'a Solution>,
+    /// Once this is set, the solve ends with its best answer so far, or with [`Error::Stopped`] if it has none.
+    pub interrupt: Option<&'a AtomicBool>,
+}
+
 impl Dbdp {
     /// Solves the problem, on the threads of the current rayon pool.
     pub fn solve(&self, problem: &Kolmogorov) -> Result<Solution> {
         self.solve_with(problem, None, |_| ControlFlow::Continue(()))
     }
 
-    /// The same, from a checkpoint if there is one, and telling `observer` of its progress. If
+    /// The same, starting from the sizes, the feedback and the networks of an earlier solution, of this
+    /// problem or a nearby one. The error is estimated afresh, so a poor start costs only time.
+    pub fn solve_from(&self, problem: &Kolmogorov, earlier: &Solution) -> Result<Solution> {
+        let options = RunOptions { from: Some(earlier), ..RunOptions::default() };
+        self.run(problem, options, |_| ControlFlow::Continue(()))
+    }
+
+    /// Solves the problem from a checkpoint if there is one, and telling `observer` of its progress. If
     /// that breaks, the result is [`Error::Stopped`]. In a [`Team`](crate::Team), only the lead's
     /// checkpoint is read, and any rank can stop all.
     pub fn solve_with(
         &self,
         problem: &Kolmogorov,
         resume: Option<Checkpoint>,
+        observer: impl FnMut(Event) -> ControlFlow<()> + Send,
+    ) -> Result<Solution> {
+        self.run(problem, RunOptions { resume, ..RunOptions::default() }, observer)
+    }
+
+    /// The same with any [`RunOptions`]. In a team, either every rank has an `interrupt` or none has.
+    pub fn run(
+        &self,
+        problem: &Kolmogorov,
+        RunOptions { resume, from, interrupt }: RunOptions,
         mut observer: impl FnMut(Event) -> ControlFlow<()> + Send,
     ) -> Result<Solution> {
         self.check()?;
@@ -38,14 +68,16 @@ impl Dbdp {
         let (equation, engine) = (Equation::new(problem)?, Engine::new(self.device, self.seed)?);
         let (team, fingerprint) = (engine.team, deeponet::files::sha256(equation.fingerprint().as_bytes()));
         team.check_same(&(&fingerprint, self))?;
-        let resume = team.leads(resume)?;
+        let (resume, from) = team.leads((resume, from.map(|earlier| earlier.record.clone())))?;
         let observer = move |event: Event| {
-            if team.any(observer(event).is_break()) { Err(Error::Stopped) } else { Ok(()) }
+            let gives_up = matches!(event, Event::Trained { checkpoint: Checkpoint { best: None, .. }, .. })
+                && interrupt.is_some_and(|flag| flag.load(Ordering::Relaxed));
+            if team.any(observer(event).is_break() || gives_up) { Err(Error::Stopped) } else { Ok(()) }
         };
         // Inside the pool, the many short parallel loops need not wake a worker each.
         rayon::scope(|_| {
             let (setup, sizes) = Setup::new(equation, engine, self)?;
-            let fresh = Checkpoint {
+            let mut fresh = Checkpoint {
                 problem: fingerprint,
                 settings: self.clone(),
                 rounds: Vec::new(),
@@ -56,9 +88,18 @@ impl Dbdp {
                 policy: None,
                 terminal: None,
                 is_cast: self.network.is_some() || self.method != Method::Default,
+                guide: None,
             };
+            if let Some(earlier) = &from {
+                let kept = fresh.start_from(
+                    earlier,
+                    (&setup.context, &setup.features, &setup.frames),
+                    &setup.limits,
+                );
+                fresh.networks = kept.unwrap_or_else(|| Networks::on(setup.grid(&fresh.sizes)));
+            }
             let state = resume.map(|checkpoint| checkpoint.in_place_of(&fresh)).transpose()?.unwrap_or(fresh);
-            Run { setup: &setup, state, observer, began }.solve()
+            Run { setup: &setup, state, observer, began, interrupt }.solve()
         })
     }
 }
@@ -79,6 +120,7 @@ struct Setup {
 impl Setup {
     /// It gives the first round's sizes too.
     fn new(mut equation: Equation, engine: Engine, settings: &Dbdp) -> Result<(Self, Sizes)> {
+        Limits::check_equation(&equation)?;
         let survey = Survey::new(&equation)?;
         equation.is_steep = survey.is_steep(&equation);
         let mut resolution = Resolution::new(&equation, &survey, settings.accuracy())?;
@@ -105,7 +147,7 @@ impl Setup {
                 limits.with_network(sizes.network, sizes)
             }
         };
-        limits.check_memory(&first(&limits, &calendar, resolution))?;
+        limits.check_samples(&first(&limits, &calendar, resolution))?;
 
         let coverage = Coverage::new(&context, &survey, &calendar, settings.accuracy())?;
         (limits.least_reach, resolution.precision) =
@@ -138,6 +180,7 @@ struct Run<'a, O> {
     state: Checkpoint,
     observer: O,
     began: Instant,
+    interrupt: Option<&'a AtomicBool>,
 }
 
 impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
@@ -178,6 +221,7 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
             match [best.estimate.excess(self.settings()), best.excess].map(|excess| excess.worst() <= 1.0) {
                 [true, _] => Outcome::Reached,
                 [_, true] => Outcome::TooRare,
+                _ if outcome == Outcome::OutOfTime && self.is_interrupted() => Outcome::Interrupted,
                 _ => outcome,
             };
         let record = Record {
@@ -231,12 +275,16 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
             // The fit of φ may be in a poor local minimum.
             state.terminal = None;
         }
-        (state.sizes, state.work) = (sizes, Work::default());
+        (state.sizes, state.work, state.guide) = (sizes, Work::default(), None);
     }
 
     fn is_late(&self) -> bool {
         let is_past = |seconds| self.setup.engine.team.any(self.began.elapsed().as_secs_f64() > seconds);
-        self.settings().max_time.is_some_and(is_past)
+        self.settings().max_time.is_some_and(is_past) || self.is_interrupted()
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.interrupt.is_some_and(|flag| self.setup.engine.team.any(flag.load(Ordering::Relaxed)))
     }
 
     /// The engine of the round that is under way.
@@ -262,6 +310,7 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
             settings: &limits.settings,
             sizes: &sizes,
             draws: audition::DRAWS,
+            guide: None,
         };
         let ((field, work), state) = (audition(pass, &self.state.networks.grid, limits)?, &mut self.state);
         (state.is_cast, state.work.training) = (true, work);
@@ -279,6 +328,7 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
             (setup.context(&sizes)?, self.engine(&sizes), &setup.limits.settings);
         let (frames, coverage) = (&setup.frames, &setup.coverage);
         if !self.state.networks.is_complete() {
+            let guide = self.state.guide.clone();
             let pass = Pass {
                 context: &context,
                 frames,
@@ -287,6 +337,7 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
                 settings,
                 sizes: &sizes,
                 draws: 1,
+                guide: guide.as_ref(),
             };
             if let ControlFlow::Break(end) = self.train(pass)? {
                 return Ok(end);
@@ -324,6 +375,11 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
                 return Ok(ControlFlow::Break(None));
             }
             state.work.training += backward.train(&mut state.networks, state.terminal.as_ref())?;
+            if pass.guide.is_some_and(|guide| warm::misleads(guide, &state.networks)) {
+                state.networks.nodes.pop();
+                state.guide = None;
+                return self.train(Pass { guide: None, ..pass });
+            }
             if let [terminal] = &state.networks.nodes[..] {
                 // An error in the first fit stays in all the others. A rough φ is never fitted well, nor the ridge between wells.
                 let before = state.terminal.replace(terminal.clone()).map(|before| before.loss);

@@ -1,11 +1,11 @@
 //! A folder that one run writes its checkpoints and its solution to.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{self};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use deeponet::files::{Replacement, drafted_name, replace, sha256};
+use deeponet::files::{self, Replacement, drafted_name, replace, sha256};
 use serde::Deserialize;
 
 use super::error::{damaged, unsavable};
@@ -32,10 +32,11 @@ impl Folder {
     pub fn claim(path: &Path) -> Result<Self> {
         let failed = |source| Error::Write { path: path.into(), source };
         fs::create_dir_all(path).map_err(failed)?;
-        let lock = File::options().create(true).append(true).open(path.join(LOCK)).map_err(failed)?;
-        match lock.try_lock() {
-            Err(TryLockError::WouldBlock) => return Err(Error::InUse(path.into())),
-            outcome => outcome.map_err(|error| failed(error.into()))?,
+        // Windows locks no file that is open only for appending.
+        let lock =
+            File::options().create(true).write(true).truncate(false).open(path.join(LOCK)).map_err(failed)?;
+        if !files::claim(&lock) {
+            return Err(Error::InUse(path.into()));
         }
         Replacement::new(&path.join(MANIFEST)).map_err(failed)?;
         Ok(Self { path: path.into(), next_checkpoint: Instant::now() + PAUSE, _lock: lock })
@@ -49,8 +50,6 @@ impl Folder {
 
     /// Replaces one file of the folder, whole or not at all.
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
-        // A run that was killed may have left a draft.
-        self.remove(|other| drafted_name(other) == Some(name))?;
         let path = self.path.join(name);
         replace(&path, bytes).map_err(|source| Error::Write { path, source })
     }

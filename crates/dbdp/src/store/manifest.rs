@@ -89,6 +89,23 @@ impl Files {
 impl Saved {
     /// Reads a folder, and refuses one that is damaged or was written by a later release.
     pub fn read(folder: &Path) -> Result<Self> {
+        Self::from_files(folder, read)
+    }
+
+    /// The files of a solution as one string of bytes: the manifest, a zero, and the weights.
+    pub fn to_bytes(solution: &Solution, origin: Option<&Origin>) -> Result<Vec<u8>> {
+        let Files { manifest, weights, .. } = Files::of(solution, origin)?;
+        Ok([manifest.as_bytes(), &[0], &weights].concat())
+    }
+
+    /// Reads what [`to_bytes`](Self::to_bytes) wrote.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let file =
+            |path: &Path| bytes.splitn(2, |&byte| byte == 0).nth(usize::from(!path.ends_with(MANIFEST)));
+        Self::from_files(Path::new(""), |path| Ok(file(path).unwrap_or_default().into()))
+    }
+
+    fn from_files(folder: &Path, read: impl Fn(&Path) -> Result<Vec<u8>>) -> Result<Self> {
         let path = folder.join(MANIFEST);
         let mut record: Value = serde_json::from_slice(&read(&path)?).map_err(|why| damaged(&path, why))?;
         match record["format"].as_u64() {

@@ -19,7 +19,15 @@ const FADING: f64 = 0.6;
 /// A fit of φ that keeps more than this share of the last round's loss may be in a poor local minimum.
 const STUCK: f64 = 0.3;
 
+/// The share of the iterations that a fit gets if it starts from a guide.
+const REFIT: f64 = 0.3;
+
 pub(super) struct Regression;
+
+/// The iterations of a fit that gets this much `care`, or that starts from a guide and only has to adjust it.
+fn iterations(pass: Pass, care: f64) -> usize {
+    ((pass.sizes.iterations as f64 * if pass.guide.is_some() { REFIT } else { care }) as usize).max(1)
+}
 
 /// The `better` of two fits, with the work of both.
 fn with_work_of(better: Fitted<Net>, other: &Fitted<Net>) -> Fitted<Net> {
@@ -53,13 +61,14 @@ impl Trainer for Regression {
         let context = pass.context;
         let label =
             Function::new([context.dimension(), context.noise_modes()], |[x, _]| [context.terminal(x)]);
-        let iterations = (CARE * pass.sizes.iterations as f64) as usize;
+        let iterations = iterations(pass, CARE);
         let labels = Labels { label, is_used: None, later: before.map(|node| [&node.law; 2]), iterations };
         let Some(warm) = regress(&labels, training, before.map(|node| &node.net), true)? else {
             return Ok(None);
         };
         let is_stuck = before.is_some_and(|before| warm.loss > STUCK * before.loss)
             && warm.loss.sqrt() > pass.settings.accuracy()
+            && pass.guide.is_none()
             && context.roughness.is_smooth();
         Ok(Some(match if is_stuck { regress(&labels, training, None, true)? } else { None } {
             Some(fresh) if fresh.loss < warm.loss => with_work_of(fresh, &warm),
@@ -71,7 +80,7 @@ impl Trainer for Regression {
     fn node(&self, pass: Pass, training: &Training, later: &mut Networks) -> Result<Option<Fitted<Net>>> {
         let (context, i, steps) = (pass.context, training.node, later.grid.steps());
         let novelty = FADING.powi((steps - 1 - i) as i32);
-        let iterations = (pass.sizes.iterations as f64 * (1.0 + (CARE - 2.0) * novelty)) as usize;
+        let iterations = iterations(pass, 1.0 + (CARE - 2.0) * novelty);
         let draws = ((context.roughness.draws(steps) as f64 * novelty * novelty) as usize).max(pass.draws);
         let train = |networks: &Networks, guess: &[(f64, usize)]| {
             let approximation = pass.approximation(networks);
@@ -85,6 +94,7 @@ impl Trainer for Regression {
                 later: Some([&at_end.law, &last.law]),
                 iterations,
             };
+            let last = pass.guide.map_or(last, |guide| guide.near(training.t));
             regress(&labels, training, Some(&last.net), (steps - i).is_power_of_two())
         };
 

@@ -18,6 +18,8 @@ pub(crate) struct Pass<'a> {
     pub sizes: &'a Sizes,
     /// The fewest draws of the noise in a label.
     pub draws: usize,
+    /// Networks that are already near the answer, to start the fits from.
+    pub guide: Option<&'a Networks>,
 }
 
 impl Pass<'_> {

@@ -39,6 +39,11 @@ impl Networks {
         &self.nodes[self.grid.steps() - i]
     }
 
+    /// The node that is nearest to a time before T. That at T holds φ, and no value of going on.
+    pub fn near(&self, t: f64) -> &Node {
+        self.node((self.grid.position(t).round() as usize).min(self.grid.steps() - 1))
+    }
+
     pub fn is_complete(&self) -> bool {
         self.nodes.len() == self.grid.steps() + 1
     }
