@@ -37,7 +37,21 @@ pub fn check() -> Result<()> {
     forget().and(installed)?;
     solves(&outside.join("bin/dbdp"), outside)?;
 
-    for library in STACK.iter().filter(|name| **name != "dbdp-cli") {
+    // The package, from a wheel that pip builds from the plain URL.
+    let python = |arguments: &[&str]| {
+        let mut python = Command::new(outside.join("venv/bin/python"));
+        workspace::run(python.args(arguments).current_dir(outside).env("CARGO_TARGET_DIR", target()))
+    };
+    workspace::run(Command::new("python3").args(["-m", "venv", "venv"]).current_dir(outside))?;
+    let wheel =
+        ["-m", "pip", "wheel", "--quiet", "--wheel-dir=wheels", &format!("git+{url}@{}", commit.trim())];
+    let built = python(&wheel);
+    forget().and(built)?;
+    python(&["-m", "pip", "install", "--quiet", "--no-index", "--find-links=wheels", "dbdp"])?;
+    python(&["-c", "import dbdp; assert dbdp.solve('heat-control').outcome == 'reached'"])?;
+    solves(&outside.join("venv/bin/dbdp"), outside)?;
+
+    for library in STACK.iter().filter(|name| !["dbdp-cli", "dbdp-python"].contains(name)) {
         let project = outside.join(format!("uses-{library}"));
         workspace::run(cargo(outside).args(["new", "--quiet", "--vcs=none"]).arg(&project))?;
         workspace::run(cargo(&project).args(["add", "--quiet", library]).args(from_git))?;

@@ -4,6 +4,7 @@ use std::io;
 
 use dbdp::store;
 
+/// Why a command has no answer, or a poor one.
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     /// The run diverged, a formula gave NaN, or a write failed.
@@ -15,10 +16,15 @@ pub enum Failure {
     /// There is an answer, but it is less accurate than was asked.
     #[error("{0}")]
     Inaccurate(String),
+    /// The host interrupted the run before it had an answer.
+    #[error("the run was interrupted before it had an answer")]
+    Stopped,
+    /// The reader of standard output has gone.
     #[error("nobody reads the output any more")]
     ClosedPipe,
 }
 
+/// The result of a command.
 pub type Result<T = ()> = std::result::Result<T, Failure>;
 
 pub fn refuse<T>(message: impl Into<String>) -> Result<T> {
@@ -26,7 +32,7 @@ pub fn refuse<T>(message: impl Into<String>) -> Result<T> {
 }
 
 impl Failure {
-    pub fn writing(what: impl std::fmt::Display, error: io::Error) -> Self {
+    pub(crate) fn writing(what: impl std::fmt::Display, error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::BrokenPipe => Self::ClosedPipe,
             _ => Self::Run(format!("cannot write {what}: {error}")),
@@ -36,7 +42,11 @@ impl Failure {
 
 impl From<dbdp::Error> for Failure {
     fn from(error: dbdp::Error) -> Self {
-        if error.is_bad_input() { Self::Input(error.to_string()) } else { Self::Run(error.to_string()) }
+        match error {
+            dbdp::Error::Stopped => Self::Stopped,
+            _ if error.is_bad_input() => Self::Input(error.to_string()),
+            _ => Self::Run(error.to_string()),
+        }
     }
 }
 

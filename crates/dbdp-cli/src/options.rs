@@ -1,19 +1,23 @@
 //! The options that several commands share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use dbdp_problems::{MAX_THREADS, Problem, Source};
+use dbdp::store::Saved;
+use dbdp_problems::{Entry, MAX_THREADS, Source, Stated, solver_assignments};
 use rayon::{ThreadPoolBuildError, ThreadPoolBuilder};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::failure::{Failure, Result};
+use crate::console::Console;
+use crate::failure::{Failure, Result, refuse};
+use crate::host::Given;
 
 /// A problem, and changes to it.
 #[derive(clap::Args)]
 pub struct Target {
-    /// A problem file, or a name from `dbdp list`
-    #[arg(value_name = "FILE|NAME")]
+    /// A problem file, a name from `dbdp list`, or a solution's folder
+    #[arg(value_name = "FILE|NAME|DIR")]
     pub problem: PathBuf,
     /// Override a key of the file, as in space.modes=64 or define.lambda=40
     #[arg(long, value_name = "KEY=VALUE")]
@@ -23,22 +27,44 @@ pub struct Target {
 }
 
 impl Target {
-    /// Everything that is laid over the file, as assignments.
-    pub fn overrides(&self, settings: &Settings) -> Vec<String> {
-        let mut settings = json!(settings);
-        settings["threads"] = json!(self.threads.count);
-        let given = settings.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
-        self.set.iter().cloned().chain(given.map(|(key, value)| format!("solver.{key}={value}"))).collect()
+    pub fn is_solution(&self, console: &Console) -> bool {
+        console.host().map_or_else(|| self.problem.is_dir(), |host| matches!(host.given, Given::Solution(_)))
     }
 
-    /// Reads the problem, with `settings` laid over its `[solver]`, and starts its threads.
-    pub fn load(&self, settings: &Settings) -> Result<(Problem, Source)> {
-        let source = Source::find(&self.problem)?;
+    /// Reads the problem, with `settings` laid over its `[solver]`, and starts its threads. If it is that
+    /// of a solution, this gives the solution too.
+    pub fn load(&self, settings: &Settings, console: &Console) -> Result<(Stated, Option<Arc<Saved>>)> {
+        let mut settings = json!(settings);
+        settings["threads"] = json!(self.threads.count);
+        let options = solver_assignments(&settings);
+        let read = || {
+            // A folder may well be named after the problem of the catalogue whose solution it holds.
+            let is_name = Entry::named(&self.problem.to_string_lossy()).is_ok();
+            let saved =
+                (!is_name && self.is_solution(console)).then(|| saved(&self.problem, console)).transpose()?;
+            let stated = match (&saved, console.host().map(|host| &host.given)) {
+                (Some(saved), _) => Stated::of(saved).with(&self.set, &options)?,
+                (_, Some(Given::Problem(stated))) => stated.with(&self.set, &options)?,
+                _ => Stated::new(Source::find(&self.problem)?, self.set.clone(), options.clone())?,
+            };
+            Ok::<_, Failure>((stated, saved))
+        };
+        if console.host().is_some() {
+            return read();
+        }
         // Reading uses threads too, and must not start the global pool before the file says how many.
-        let (overrides, pool) = (self.overrides(settings), self.threads.pool().build().map_err(no_threads)?);
-        let problem = pool.install(|| Problem::parse(&source, &overrides))?;
-        Threads { count: problem.threads }.start()?;
-        Ok((problem, source))
+        let (stated, saved) = self.threads.pool().build().map_err(no_threads)?.install(read)?;
+        Threads { count: stated.problem.threads }.start()?;
+        Ok((stated, saved))
+    }
+}
+
+/// The solution in this folder, or the one that the host gives in its place.
+pub fn saved(folder: &Path, console: &Console) -> Result<Arc<Saved>> {
+    match console.host().map(|host| &host.given) {
+        Some(Given::Solution(saved)) => Ok(saved.clone()),
+        Some(Given::Problem(_)) => refuse("this needs a solution; solve the problem first"),
+        None => Ok(Saved::read(folder)?.into()),
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use dbdp::Event;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::console::{self, Console};
+use crate::console::Console;
 use crate::figures::{short, with_error};
 
 /// The least time between plain lines about one round.
@@ -13,22 +13,22 @@ const PAUSE: Duration = Duration::from_secs(5);
 
 const BAR: &str = "{prefix} [{bar:30}] {pos}/{len} time steps, {eta} left, {msg}";
 
-pub struct Progress {
-    is_quiet: bool,
+pub struct Progress<'a> {
+    console: &'a Console,
     /// The bar of the round that is under way. Dropping it clears it.
     bar: Option<ProgressBar>,
     began: Instant,
     last_line: Instant,
 }
 
-impl Progress {
-    pub fn new(console: Console) -> Self {
-        Self { is_quiet: console.quiet, bar: None, began: Instant::now(), last_line: Instant::now() }
+impl<'a> Progress<'a> {
+    pub fn new(console: &'a Console) -> Self {
+        Self { console, bar: None, began: Instant::now(), last_line: Instant::now() }
     }
 
     pub fn show(&mut self, event: &Event) {
         match *event {
-            _ if self.is_quiet => {}
+            _ if self.console.quiet => {}
             Event::Trained { round, sizes, nodes, loss, .. } => {
                 self.advance(round + 1, nodes - 1, sizes.steps, loss)
             }
@@ -59,6 +59,6 @@ impl Progress {
 
     fn line(&mut self, line: String) {
         (self.bar, self.last_line) = (None, Instant::now());
-        console::tell(line);
+        self.console.tell(line);
     }
 }

@@ -2,13 +2,19 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use dbdp::Team;
 use dbdp::store::Replacement;
 use npyz::{DType, WriteOptions, WriterBuilder};
 
 use crate::failure::{Failure, Result, refuse};
+use crate::host::Hosted;
+use crate::signals;
+
+/// The most bytes of rows that are kept in memory for a host.
+const MOST_KEPT: f64 = 8e9;
 
 #[derive(Clone)]
 pub enum Field {
@@ -65,6 +71,8 @@ pub struct Destination {
     /// Replace the file if it exists
     #[arg(long, requires = "out")]
     overwrite: bool,
+    #[arg(skip)]
+    pub hosted: Option<Arc<Hosted>>,
 }
 
 /// How rows become bytes. Any thread can encode its own.
@@ -79,42 +87,74 @@ pub struct Sink {
     path: PathBuf,
     /// Of several ranks, only the lead has it.
     file: Option<Replacement>,
+    /// Without a file, it takes the rows.
+    hosted: Option<Arc<Hosted>>,
 }
 
 impl Destination {
     pub fn is_given(&self) -> bool {
-        self.out.is_some()
+        self.out.is_some() || self.hosted.as_ref().is_some_and(|hosted| hosted.host.keeps_rows)
     }
 
     /// Starts an array of this shape, whose elements have these fields, if a file is asked for.
     pub fn create(&self, fields: &[Field], shape: &[usize]) -> Result<Option<(Encoding, Sink)>> {
-        let Some(path) = self.out.clone() else { return Ok(None) };
+        let Some(path) = self.out.clone() else { return self.keep(fields, shape) };
         let is_npy = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
             Some("npy") => true,
             Some("csv") => false,
             _ => return refuse("the name after --out must end in .npy or .csv"),
         };
         if !Team::current().is_lead() {
-            return Ok(Some((Encoding::new(fields, is_npy), Sink { path, file: None })));
+            return Ok(Some((Encoding::new(fields, is_npy), Sink { path, file: None, hosted: None })));
         }
         if path.exists() && !self.overwrite {
             return refuse(format!("{} exists; choose another name, or add --overwrite", path.display()));
         }
-        let file = Replacement::new(&path)
+        let draft = |file: Replacement| match self.hosted {
+            // The signals are the host's.
+            Some(_) => Ok(file),
+            None => signals::remove_when_ended(file.draft().into()).map(|()| file),
+        };
+        let file = (Replacement::new(&path).and_then(draft))
             .or_else(|error| refuse(format!("cannot write {}: {error}", path.display())))?;
-        let mut sink = Sink { path, file: Some(file) };
+        let mut sink = Sink { path, file: Some(file), hosted: self.hosted.clone() };
         sink.write(&if is_npy { npy_header(fields, shape) } else { csv_header(fields) })?;
         Ok(Some((Encoding::new(fields, is_npy), sink)))
     }
+
+    /// The same in the memory of a host that asks for that.
+    fn keep(&self, fields: &[Field], shape: &[usize]) -> Result<Option<(Encoding, Sink)>> {
+        let Some(hosted) = self.hosted.clone().filter(|hosted| hosted.host.keeps_rows) else {
+            return Ok(None);
+        };
+        let width = fields.iter().map(Field::width).sum::<usize>();
+        let bytes = shape.iter().fold(8.0 * width as f64, |bytes, &side| bytes * side as f64);
+        if bytes > MOST_KEPT {
+            return refuse(format!(
+                "these rows are {:.0} GB, above the limit of {} GB in memory; keep fewer with --every or --grid, \
+                 or write them with --out",
+                bytes / 1e9,
+                MOST_KEPT / 1e9
+            ));
+        }
+        hosted.reply().row_type = Some(row_type(fields));
+        Ok(Some((
+            Encoding::new(fields, true),
+            Sink { path: PathBuf::new(), file: None, hosted: Some(hosted) },
+        )))
+    }
+}
+
+fn row_type(fields: &[Field]) -> String {
+    format!("[{}]", Vec::from_iter(fields.iter().map(Field::numpy_type)).join(", "))
 }
 
 fn npy_header(fields: &[Field], shape: &[usize]) -> Vec<u8> {
-    let types: Vec<_> = fields.iter().map(|field| field.numpy_type()).collect();
     let shape: Vec<_> = shape.iter().map(|&length| length as u64).collect();
     let header = |dtype| {
         WriteOptions::new_header_only().dtype(dtype).shape(&shape).writer(Vec::new()).write_header_only()
     };
-    DType::parse(&format!("[{}]", types.join(", "))).and_then(header).expect("the fields make a valid type")
+    DType::parse(&row_type(fields)).and_then(header).expect("the fields make a valid type")
 }
 
 pub fn csv_header(fields: &[Field]) -> Vec<u8> {
@@ -146,16 +186,20 @@ impl Encoding {
 
 impl Sink {
     pub fn write(&mut self, bytes: &[u8]) -> Result {
-        self.file
-            .iter_mut()
-            .try_for_each(|file| file.write_all(bytes))
-            .map_err(|error| Failure::writing(self.path.display(), error))
+        match (&mut self.file, &self.hosted) {
+            (_, Some(hosted)) if hosted.is_interrupted() => return Err(Failure::Stopped),
+            (Some(file), _) => {
+                file.write_all(bytes).map_err(|error| Failure::writing(self.path.display(), error))?
+            }
+            (None, hosted) => hosted.iter().for_each(|hosted| hosted.reply().rows.extend(bytes)),
+        }
+        Ok(())
     }
 
     /// A file without a name, on the disk that this one is written to.
     pub fn spare_file(&self) -> io::Result<File> {
-        let folder = self.path.parent().filter(|folder| !folder.as_os_str().is_empty());
-        tempfile::tempfile_in(folder.unwrap_or(Path::new(".")))
+        let folder = self.file.as_ref().and_then(|file| file.draft().parent());
+        folder.map_or_else(tempfile::tempfile, tempfile::tempfile_in)
     }
 
     /// Puts the file in place, and gives its name.

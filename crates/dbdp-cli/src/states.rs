@@ -1,9 +1,10 @@
 //! States from a file, as coefficients or as values on an even grid.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use dbdp::{Basis, Spde};
-use dbdp_problems::{Array, Table};
+use dbdp::{Basis, Operator, Spde};
+use dbdp_problems::Numbers;
 
 use crate::failure::{Result, refuse};
 use crate::view::by_parts;
@@ -19,12 +20,30 @@ pub struct States {
     values: Option<PathBuf>,
 }
 
+/// A file of states, which is read some rows at a time.
+pub struct Rows {
+    numbers: Numbers,
+    /// The numbers of the file for one state.
+    pub width: usize,
+    projection: Option<Projection>,
+}
+
+/// From the values of states to their coefficients: for each component, its number of values and their map.
+pub struct Projection(Vec<(usize, Option<Operator>)>);
+
 impl States {
-    /// Their coefficients, end to end.
-    pub fn read(&self, spde: &Spde) -> Result<Vec<f64>> {
+    pub fn open(&self, spde: &Spde) -> Result<Rows> {
         let bases = spde.layout().space().factors().to_vec();
         match (&self.coefficients, &self.values) {
-            (None, Some(file)) if !bases.iter().all(Basis::is_euclidean) => from_values(file, spde, &bases),
+            (None, Some(file)) if !bases.iter().all(Basis::is_euclidean) => {
+                let numbers = Numbers::values(file)?;
+                let projection = Projection::new(file.display(), spde, &numbers.shape)?;
+                Ok(Rows {
+                    numbers,
+                    width: projection.0.iter().map(|part| part.0).sum(),
+                    projection: Some(projection),
+                })
+            }
             (coefficients, values) => {
                 let file = coefficients.as_deref().or(values.as_deref()).unwrap_or(Path::new(""));
                 let shape = match bases.iter().all(|basis| basis.shape() == bases[0].shape()) {
@@ -32,27 +51,46 @@ impl States {
                     true => [vec![bases.len()], bases[0].shape()].concat(),
                     false => vec![spde.dimension()],
                 };
-                Ok(Table::read_shaped(file, &shape)?.values)
+                Ok(Rows { numbers: Numbers::rows(file, &shape)?, width: spde.dimension(), projection: None })
             }
         }
     }
 }
 
-fn from_values(file: &Path, spde: &Spde, bases: &[Basis]) -> Result<Vec<f64>> {
-    let Array { shape, values } = Array::read(file)?;
-    let Some(grids) = grids_of(&shape, bases) else {
-        let names: Vec<_> = spde.layout().iter().map(|(component, _)| component.name.clone()).collect();
-        return refuse(format!(
-            "{}: an array of shape {shape:?} does not hold states; a row has the values of {}, at equally many \
-             points on each axis. Or give the shape (states, {}points of each axis…)",
-            file.display(),
-            names.join(", then of "),
-            if names.len() > 1 { "components, " } else { "" },
-        ));
-    };
-    let part =
-        |(basis, grid): (&Basis, Vec<usize>)| Ok((grid.iter().product(), Some(basis.from_even_mesh(&grid)?)));
-    by_parts(&values, &bases.iter().zip(grids).map(part).collect::<Result<Vec<_>>>()?)
+impl Rows {
+    pub fn count(&self) -> usize {
+        self.numbers.count() / self.width
+    }
+
+    /// The coefficients of up to `count` states from the `first` on, end to end.
+    pub fn read(&mut self, first: usize, count: usize) -> Result<Vec<f64>> {
+        let numbers = self.numbers.read(first * self.width..(first + count) * self.width)?;
+        if let Some(projection) = &self.projection { projection.of(&numbers) } else { Ok(numbers) }
+    }
+}
+
+impl Projection {
+    /// For an array of this shape, which messages call by this name.
+    pub fn new(name: impl Display, spde: &Spde, shape: &[usize]) -> Result<Self> {
+        let bases = spde.layout().space().factors().to_vec();
+        let Some(grids) = grids_of(shape, &bases) else {
+            let names: Vec<_> = spde.layout().iter().map(|(component, _)| component.name.clone()).collect();
+            return refuse(format!(
+                "{name}: an array of shape {shape:?} does not hold states; a row has the values of {}, at equally many \
+                 points on each axis. Or give the shape (states, {}points of each axis…)",
+                names.join(", then of "),
+                if names.len() > 1 { "components, " } else { "" },
+            ));
+        };
+        let part = |(basis, grid): (&Basis, Vec<usize>)| {
+            Ok((grid.iter().product(), Some(basis.from_even_mesh(&grid)?)))
+        };
+        bases.iter().zip(grids).map(part).collect::<Result<_>>().map(Self)
+    }
+
+    pub fn of(&self, values: &[f64]) -> Result<Vec<f64>> {
+        by_parts(values, &self.0)
+    }
 }
 
 /// The shape of each component's grid, in an array of states with this shape.
@@ -77,6 +115,7 @@ fn grids_of(shape: &[usize], bases: &[Basis]) -> Option<Vec<Vec<usize>>> {
     };
     match side {
         Some(side) if shape.len() <= 2 && (!is_shaped || resolves(side)) => Some(in_rows(side)),
+        Some(side) if axes == 1 && !is_shaped => Some(in_rows(side)),
         _ => is_shaped.then(|| vec![grid.to_vec(); bases.len()]),
     }
 }

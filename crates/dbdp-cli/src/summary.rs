@@ -43,6 +43,7 @@ impl<'a> Summary<'a> {
             Outcome::Reached => return None,
             Outcome::OutOfBudget => "the budget of work ran out; raise --budget",
             Outcome::OutOfTime => "time ran out; raise --max-time",
+            Outcome::Interrupted => "the solve was interrupted; start another from this solution",
             Outcome::Stalled if fixed.iter().any(Option::is_some) => {
                 "refining stopped helping; free the sizes that you fixed"
             }

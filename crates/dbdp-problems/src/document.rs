@@ -9,6 +9,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::source::Place;
+use crate::table::Role;
 use crate::{Array, Hint, Mistake, Result, Source, Table};
 
 #[derive(Clone, Debug)]
@@ -107,18 +108,47 @@ impl Item {
     fn path(&self) -> Result<PathBuf> {
         match &self.value {
             Value::Text(name) => Ok(self.place.source.folder.join(name)),
-            _ => Err(Mistake::WrongType { expected: "the name of a file, in quotes" }).blame(self),
+            _ => Err(Mistake::WrongType { expected: "the name of a file in quotes, or lists of numbers" })
+                .blame(self),
         }
     }
 
-    /// The table in the file that this names.
-    pub fn table(&self, columns: Option<usize>) -> Result<Table> {
-        Table::read(&self.path()?, columns).blame(self)
+    /// Lists within lists, which may stand in place of a file's name.
+    fn listed(&self) -> Result<Option<Array>> {
+        let (mut shape, mut level) = (Vec::new(), vec![self]);
+        while let Value::List(first) = &level[0].value {
+            let fits = |item: &&&Self| matches!(&item.value, Value::List(own) if own.len() == first.len() && !own.is_empty());
+            if let Some(item) = level.iter().find(|item| !fits(item)) {
+                return Err(Mistake::RaggedMatrix).blame(item);
+            }
+            shape.push(first.len());
+            level = level.into_iter().flat_map(Self::entries).collect();
+        }
+        let number =
+            |item: &Self| item.literal().ok_or(Mistake::WrongType { expected: "a number" }).blame(item);
+        let array = || {
+            Ok(Array {
+                shape: shape.clone(),
+                values: level.iter().copied().map(number).collect::<Result<_>>()?,
+            })
+        };
+        (!shape.is_empty()).then(array).transpose()
     }
 
-    /// The array in the file that this names.
-    pub fn array(&self) -> Result<Array> {
-        Array::read(&self.path()?).blame(self)
+    /// The table that this lists, or that is in the file that it names.
+    pub fn table(&self, role: Role) -> Result<Table> {
+        let Some(Array { shape, values }) = self.listed()? else {
+            return Table::read_as(&self.path()?, role).blame(self);
+        };
+        Ok(Table { columns: Table::columns_of(&shape, role.columns()).blame(self)?, values })
+    }
+
+    /// The same for an array. One row or column has one axis.
+    pub fn array(&self, role: Role) -> Result<Array> {
+        match self.listed()? {
+            Some(Array { shape, values }) => Ok(Array { shape: Array::squeezed(shape), values }),
+            None => Array::read_as(&self.path()?, role).blame(self),
+        }
     }
 
     /// The choice that this names.

@@ -6,6 +6,7 @@ use dbdp::hilbert::{Basis, Operator};
 use dbdp::hilbert_expr::{self, Scope, Term, Variable, names_in, parse};
 
 use crate::document::{Blame, Item, Section, Value};
+use crate::table::Role;
 use crate::{Mistake, Result, measured};
 
 /// The most names in `[define]`.
@@ -87,10 +88,10 @@ impl Formulas {
     /// Any term, a matrix, a kernel, or measured values.
     fn definition(&self, item: &Item, basis: &Basis) -> Result<Term> {
         let term = match (item.form(&["values", "table", "file", "kernel"])?, &item.value) {
-            (Some(("values", file)), _) => measured::field(basis, file.array()?).blame(file)?,
-            (Some(("table", file)), _) => measured::in_time(basis, &file.table(None)?).blame(file)?,
+            (Some(("values", file)), _) => measured::field(basis, file.array(Role::Measured)?).blame(file)?,
+            (Some(("table", file)), _) => measured::in_time(basis, &file.table(Role::InTime)?).blame(file)?,
             (Some(("file", file)), _) => {
-                file.table(None).map(|table| matrix(table.columns, &table.values))?
+                file.table(Role::Matrix(None)).map(|table| matrix(table.columns, &table.values))?
             }
             (Some((_, kernel)), _) => self.kernel(kernel)?,
             (None, Value::List(rows)) if rows.iter().any(|row| matches!(row.value, Value::List(_))) => {

@@ -21,11 +21,12 @@ mod layout;
 mod measured;
 mod problem;
 mod settings;
-mod spaces;
-
 mod source;
+mod spaces;
+mod stated;
 mod table;
 mod values;
+mod variation;
 
 pub use catalogue::{Answer, CATALOGUE, Entry};
 pub use convergence::{Cause, Convergence, Level, Limit, NoLimit, doubled_modes};
@@ -36,4 +37,6 @@ pub use formulas::MAX_DEFINITIONS;
 pub use problem::Problem;
 pub use settings::MAX_THREADS;
 pub use source::{MAX_FILE_BYTES, Source};
-pub use table::{Array, MAX_TABLE_BYTES, Table};
+pub use stated::{Stated, solver_assignments};
+pub use table::{Array, MAX_TABLE_BYTES, Numbers, Table};
+pub use variation::{MAX_VALUES, Variation};

@@ -58,7 +58,18 @@ impl Problem {
             .get("exact")
             .map(|item| Exact::new(&equation, &values.term(item)?).blame(item))
             .transpose()?;
-        let (solver, threads) = settings::read(&file.table("solver"), &values)?;
+        let (solver, threads) = settings::read(Dbdp::default(), &file.table("solver"), &values)?;
         Ok(Self { equation, solver, threads, exact })
+    }
+
+    /// The same with assignments to `[solver]`, such as `solver.seed=3`.
+    pub(crate) fn with_settings(self, assignments: &[String]) -> Result<Self> {
+        let mut file = Section::parse(Source::new("command line", ""))?;
+        assignments.iter().try_for_each(|assignment| file.set(assignment))?;
+        let (file, basis) = (Layout::new(file)?, self.equation.spde.basis);
+        let formulas = Formulas::new(&file.table("define"), &basis, Vec::new())?;
+        let values = Values { basis, formulas: &formulas, horizon: Some(self.equation.horizon) };
+        let (solver, threads) = settings::read(self.solver, &file.table("solver"), &values)?;
+        Ok(Self { solver, threads: threads.or(self.threads), ..self })
     }
 }

@@ -6,6 +6,7 @@ use dbdp::hilbert_expr::{Expr, Scope, Term, Variable};
 
 use crate::document::{Blame, Item, Value};
 use crate::formulas::Formulas;
+use crate::table::Role;
 use crate::{Mistake, Result, measured};
 
 /// Reads values that are fixed once the basis is.
@@ -69,8 +70,8 @@ impl Values<'_> {
     /// The coefficients of a state.
     pub fn state(&self, item: &Item) -> Result<Vec<f64>> {
         match item.form(&["values", "coefficients"])? {
-            Some(("values", file)) => measured::project(&self.basis, file.array()?).blame(file),
-            Some((_, file)) => match file.array()? {
+            Some(("values", file)) => measured::project(&self.basis, file.array(Role::Measured)?).blame(file),
+            Some((_, file)) => match file.array(Role::Coefficients(None))? {
                 array if array.shape.len() <= 1 || array.shape == self.basis.shape() => {
                     self.padded(array.values, file)
                 }
@@ -86,7 +87,7 @@ impl Values<'_> {
         let wrong_size = |item| Err(Mistake::MatrixShape { modes: n }).blame(item);
         let values = match &item.value {
             Value::Table(form) => match form.get("file") {
-                Some(file) => file.table(Some(n))?.values,
+                Some(file) => file.table(Role::Matrix(Some(n)))?.values,
                 None => return Ok(None),
             },
             Value::List(rows) if rows.iter().any(|row| matches!(row.value, Value::List(_))) => {

@@ -12,8 +12,8 @@ use self::imports::Imports;
 use crate::workspace::{command, output, root};
 
 /// A crate may use only those before it.
-pub const STACK: [&str; 7] =
-    ["hilbert", "hilbert-expr", "stochastic", "deeponet", "dbdp", "dbdp-problems", "dbdp-cli"];
+pub const STACK: [&str; 8] =
+    ["hilbert", "hilbert-expr", "stochastic", "deeponet", "dbdp", "dbdp-problems", "dbdp-cli", "dbdp-python"];
 
 /// The top-level modules of `dbdp`. Each may use only those before it.
 const SOLVER: [&str; 12] = [
@@ -32,12 +32,13 @@ const SOLVER: [&str; 12] = [
 ];
 
 /// Prefixes of libraries' names, each with the first crate of the stack that may use them.
-const FIRST_USERS: [(&str, &str); 5] = [
+const FIRST_USERS: [(&str, &str); 6] = [
     ("rand", "stochastic"),
     ("candle", "deeponet"),
     ("toml", "dbdp-problems"),
     ("clap", "dbdp-cli"),
     ("indicatif", "dbdp-cli"),
+    ("pyo3", "dbdp-python"),
 ];
 
 #[derive(Deserialize)]

@@ -23,6 +23,8 @@ pub enum Job {
     Simulate { modes: usize, paths: usize, steps: usize },
     /// u and z of a saved solution at time 0
     Eval { solution: PathBuf, states: usize },
+    /// Its feedback there, in double precision
+    Control { solution: PathBuf, states: usize },
     /// The arithmetic limit: matrix products that stay in the cache, on all threads
     Peak,
     /// Each feature at two sizes
@@ -37,6 +39,7 @@ impl Job {
             }
             Self::Simulate { modes, paths, steps } => simulate(modes, paths, steps),
             Self::Eval { solution, states } => eval(&solution, states),
+            Self::Control { solution, states } => control(&solution, states),
             Self::Peak => peak(),
             Self::Growth => growth::run(),
         };
@@ -96,10 +99,21 @@ fn simulate(modes: usize, paths: usize, steps: usize) -> Result<Value> {
     Ok(json!({"seconds": seconds, "energy": ends.iter().map(|x| x * x).sum::<f64>() / paths as f64}))
 }
 
-fn eval(folder: &Path, count: usize) -> Result<Value> {
+/// A saved solution, and states near its start.
+fn with_states(folder: &Path, count: usize) -> Result<(Solution, Vec<f64>)> {
     let solution = Solution::load(folder)?;
     let Kolmogorov { spde, start, .. } = solution.problem();
     let states = Simulation::new(spde, start, 0.01).steps(1).paths()?.ends(count)?;
+    Ok((solution, states))
+}
+
+fn control(folder: &Path, count: usize) -> Result<Value> {
+    let (solution, states) = with_states(folder, count)?;
+    Ok(json!({"seconds": best_of_three(|| Ok(solution.control(0.0)?.at(&states)?))?.0}))
+}
+
+fn eval(folder: &Path, count: usize) -> Result<Value> {
+    let (solution, states) = with_states(folder, count)?;
     let states: Vec<_> = states.into_iter().map(|x| x as f32).collect();
     Ok(json!({"seconds": best_of_three(|| Ok(solution.evaluate_f32(0.0, &states)?))?.0}))
 }

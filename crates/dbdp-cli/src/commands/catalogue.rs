@@ -9,7 +9,7 @@ use crate::failure::Result;
 pub struct List;
 
 impl List {
-    pub fn run(self, console: Console) -> Result {
+    pub fn run(self, console: &Console) -> Result {
         let describe =
             |entry: &Entry| json!({"name": entry.name, "summary": entry.summary(), "answer": entry.answer()});
         let line = |entry: &Entry| {
@@ -31,7 +31,7 @@ pub struct Show {
 }
 
 impl Show {
-    pub fn run(self, console: Console) -> Result {
+    pub fn run(self, console: &Console) -> Result {
         let Entry { name, text } = Entry::named(&self.name)?;
         console.answer(&json!({"name": name, "text": text}), || text.trim_end())
     }

@@ -1,8 +1,9 @@
+use dbdp::RunOptions;
 use dbdp_problems::{Convergence, Level, Problem};
 use serde_json::json;
 
 use super::solve::train;
-use crate::console::{self, Console};
+use crate::console::Console;
 use crate::failure::{Failure, Result};
 use crate::figures::with_error;
 use crate::options::{Settings, Target};
@@ -21,10 +22,11 @@ pub struct Converge {
 }
 
 impl Converge {
-    pub fn run(self, console: Console) -> Result {
-        let (_, source) = self.target.load(&self.settings)?;
-        let overrides = self.target.overrides(&self.settings);
-        let found = Convergence::of(&source, &overrides, self.doublings, |problem| level(problem, console))?;
+    pub fn run(self, console: &Console) -> Result {
+        let (stated, _) = self.target.load(&self.settings, console)?;
+        let overrides = [&stated.overrides[..], &stated.options].concat();
+        let found =
+            Convergence::of(stated.text()?, &overrides, self.doublings, |problem| level(problem, console))?;
         let (Convergence { levels, own, reach, .. }, limit, distance) =
             (&found, found.limit.ok(), found.error());
 
@@ -46,11 +48,9 @@ impl Converge {
     }
 }
 
-fn level(problem: &Problem, console: Console) -> Result<Level> {
+fn level(problem: &Problem, console: &Console) -> Result<Level> {
     let modes = problem.equation.spde.noise_dimension();
-    if !console.quiet {
-        console::tell(format_args!("Solving at {modes} modes"));
-    }
-    let solution = train(problem, None, None, console)?;
+    console.progress(format_args!("Solving at {modes} modes"));
+    let solution = train(problem, RunOptions::default(), None, console)?;
     Ok(Level { modes, value: solution.value(), error: solution.error() })
 }

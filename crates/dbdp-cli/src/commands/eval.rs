@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use crate::columns::Columns;
 use crate::console::{self, Console};
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, Result, refuse};
 use crate::figures::counted;
 use crate::options::{Threads, finite};
 use crate::records::{Destination, Encoding, Field, csv_header};
@@ -54,6 +54,9 @@ const SLAB: usize = 1 << 19;
 /// A thread gets more states than that, up to this many numbers, so that it has several blocks.
 const MOST_FOR_A_THREAD: usize = 1 << 23;
 
+/// JSON has a list for each result, so all of them are in memory at once. This bounds the numbers of one.
+const MOST_AS_JSON: usize = 1 << 26;
+
 #[derive(Serialize)]
 struct Answer<'a> {
     #[serde(flatten)]
@@ -63,20 +66,24 @@ struct Answer<'a> {
 }
 
 impl Eval {
-    pub fn run(self, console: Console) -> Result {
+    pub fn run(self, console: &Console) -> Result {
         self.threads.start()?;
         let solution = Solution::load(&self.solution)?;
         let spde = &solution.problem().spde;
-        let (view, states) = (View::new(spde, self.grid)?, self.states.read(spde)?);
-        let (rows, evaluator) = (states.len() / spde.dimension(), Evaluator::new(&self, &solution, &view)?);
-        // Results can be many times larger than the states, so they are written a slab at a time.
-        let least = (MOST_FOR_A_THREAD / view.states.width()).clamp(LANES, 512);
-        let slab =
-            (SLAB / spde.dimension().max(view.states.width())).max(least * rayon::current_num_threads());
+        let (view, mut states) = (View::new(spde, self.grid)?, self.states.open(spde)?);
+        let evaluator = Evaluator::new(self.time, [self.gradient, self.control], &solution, &view)?;
+        // The states and their results may be larger than the memory, so they pass a slab at a time.
+        let (rows, widest) = (states.count(), spde.dimension().max(view.states.width()).max(states.width));
+        let least = (MOST_FOR_A_THREAD / widest).clamp(LANES, 512);
+        let slab = (SLAB / widest).max(least * rayon::current_num_threads());
         let is_whole = console.json && !self.destination.is_given();
-        let mut slabs = states
-            .chunks(if is_whole { states.len() } else { slab * spde.dimension() })
-            .map(|x| evaluator.at(x));
+        if is_whole && rows.saturating_mul(widest) > MOST_AS_JSON {
+            return refuse(format!(
+                "{rows} rows of {widest} numbers are above the limit of {MOST_AS_JSON} for --json; write them with --out"
+            ));
+        }
+        let slab = if is_whole { rows } else { slab };
+        let mut slabs = (0..rows).step_by(slab).map(|first| evaluator.at(&states.read(first, slab)?));
         let first = slabs.next().expect("a table has a row")?;
         let fields = first.fields();
         let write_all = |encoding: &Encoding, write: &mut dyn FnMut(&[u8]) -> Result| {
@@ -97,7 +104,7 @@ impl Eval {
             write_all(&Encoding::new(&fields, false), &mut print)?;
         }
         if let strays @ 1.. = evaluator.strays.get() {
-            console::tell(format_args!(
+            console.tell(format_args!(
                 "warning: {strays} of {rows} states are far from the training states, so their results are guesses; \
                  see `outside`, and solve with a wider `spread` to cover them"
             ));
@@ -107,7 +114,7 @@ impl Eval {
 }
 
 /// What was asked for, ready for any states.
-struct Evaluator<'a> {
+pub struct Evaluator<'a> {
     solution: &'a Solution,
     time: f64,
     view: &'a View,
@@ -119,8 +126,9 @@ struct Evaluator<'a> {
 }
 
 impl<'a> Evaluator<'a> {
-    fn new(
-        &Eval { time, gradient, control, .. }: &Eval,
+    pub fn new(
+        time: f64,
+        [gradient, control]: [bool; 2],
         solution: &'a Solution,
         view: &'a View,
     ) -> Result<Self> {
@@ -138,7 +146,7 @@ impl<'a> Evaluator<'a> {
         Ok(Self { solution, time, view, noise_basis: solution.noise_basis()?, maps, strays: Cell::new(0) })
     }
 
-    fn at(&self, states: &[f64]) -> Result<Columns> {
+    pub fn at(&self, states: &[f64]) -> Result<Columns> {
         let Evaluation { u, z, outside, stop } = self.solution.evaluate(self.time, states)?;
         self.strays.update(|strays| strays + outside.iter().filter(|&&is_outside| is_outside).count());
         let flag = |name, flags: Vec<bool>| (Field::Flag(name), flags.into_iter().map(f64::from).collect());

@@ -7,3 +7,4 @@ pub mod diagnose;
 pub mod eval;
 pub mod simulate;
 pub mod solve;
+pub mod sweep;

@@ -1,12 +1,12 @@
 use dbdp::stochastic::{Scheme, Simulation};
-use dbdp::{Cost, Kolmogorov, Solution, Spde};
+use dbdp::{Cost, Kolmogorov, Spde};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::console::Console;
 use crate::failure::{Result, refuse};
 use crate::figures::{counted, with_error};
-use crate::options::{Settings, Target};
+use crate::options::{Settings, Target, saved};
 use crate::paths::{Paths, Recording};
 use crate::ranks;
 use crate::records::{Destination, Field};
@@ -14,7 +14,7 @@ use crate::view::View;
 
 /// Draw paths of a problem or of a saved solution, or run its feedback
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES, mut_arg("problem", |problem| problem.value_name("FILE|NAME|DIR").help(TARGET)))]
+#[command(after_help = EXAMPLES, mut_arg("problem", |problem| problem.help(TARGET)))]
 pub struct Simulate {
     #[command(flatten)]
     target: Target,
@@ -58,30 +58,32 @@ Examples:
 type Answer = (Value, String);
 
 impl Simulate {
-    pub fn run(self, console: Console) -> Result {
+    pub fn run(mut self, console: &Console) -> Result {
+        self.destination.hosted = console.hosted.clone();
         let (json, text) =
-            if self.target.problem.is_dir() { self.solved(console)? } else { self.forward(console)? };
+            if self.target.is_solution(console) { self.solved(console)? } else { self.forward(console)? };
         if ranks::part() { console.answer(&json, || text) } else { Ok(()) }
     }
 
-    fn forward(&self, console: Console) -> Result<Answer> {
+    fn forward(&self, console: &Console) -> Result<Answer> {
         if self.controlled {
             return refuse("--controlled needs a solution; run `dbdp solve FILE --out DIR`, and give DIR");
         }
-        let Kolmogorov { spde, start, horizon, .. } = self.target.load(&Settings::default())?.0.equation;
+        let Kolmogorov { spde, start, horizon, .. } =
+            self.target.load(&Settings::default(), console)?.0.problem.equation;
         let simulation = Simulation::new(&spde, &start, horizon).steps(self.steps).seed(self.seed);
         let paths = simulation.scheme(self.scheme.unwrap_or_default()).paths()?;
         self.record(Paths::Forward(paths.into(), self.single), &spde, console)
     }
 
-    fn solved(&self, console: Console) -> Result<Answer> {
+    fn solved(&self, console: &Console) -> Result<Answer> {
         if !self.target.set.is_empty() || self.scheme.is_some() || self.single {
             return refuse(
                 "--set, --scheme and --single are for a problem file, and a saved solution is fixed; remove them",
             );
         }
         self.target.threads.start()?;
-        let solution = Solution::load(&self.target.problem)?;
+        let solution = &saved(&self.target.problem, console)?.solution;
         let paths = || {
             let paths = solution.trajectories(self.steps, self.seed, self.controlled)?;
             self.record(
@@ -112,7 +114,7 @@ impl Simulate {
         ))
     }
 
-    fn record(&self, paths: Paths, spde: &Spde, console: Console) -> Result<Answer> {
+    fn record(&self, paths: Paths, spde: &Spde, console: &Console) -> Result<Answer> {
         let (view, count) = (View::new(spde, self.grid)?, self.paths.unwrap_or(100) as usize);
         let recording = Recording { paths, view: &view, count, every: self.every as usize };
         let (fields, times) = (recording.fields(), recording.times());

@@ -1,8 +1,9 @@
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use dbdp::store::{Folder, Origin};
-use dbdp::{Checkpoint, Event, Solution, Team};
+use dbdp::store::{Folder, Saved};
+use dbdp::{Checkpoint, Event, RunOptions, Solution, Team};
 use dbdp_problems::Problem;
 
 use crate::console::Console;
@@ -18,6 +19,8 @@ use crate::{ranks, report};
 pub struct Solve {
     #[command(flatten)]
     target: Target,
+    #[command(flatten)]
+    start: Start,
     /// Save the solution and report.html in this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -35,9 +38,24 @@ const EXAMPLES: &str = "\
 Examples:
   dbdp solve heat-control
   dbdp solve rod.toml --out rod --tolerance 1e-3
+  dbdp solve rod --tolerance 3e-4 --out rod --overwrite
   dbdp solve hjb-100 --set define.lambda=40 --json";
 
-const REPORT: &str = "report.html";
+pub const REPORT: &str = "report.html";
+
+#[derive(clap::Args)]
+pub struct Start {
+    /// Start from a saved solution, of this problem or a nearby one
+    #[arg(long, value_name = "DIR")]
+    from: Option<PathBuf>,
+}
+
+impl Start {
+    pub fn solution(&self, console: &Console) -> Result<Option<Arc<Saved>>> {
+        let read = self.from.as_deref().map(Saved::read).transpose()?;
+        Ok(read.map(Arc::new).or_else(|| console.host()?.from.clone()))
+    }
+}
 
 /// How much of a run is there to begin with.
 enum Earlier {
@@ -46,39 +64,47 @@ enum Earlier {
 }
 
 impl Solve {
-    pub fn run(self, console: Console) -> Result {
-        let (problem, source) = self.target.load(&self.settings)?;
-        let team = Team::current();
+    pub fn run(self, console: &Console) -> Result {
+        let (stated, own) = self.target.load(&self.settings, console)?;
+        let (problem, team) = (&stated.problem, Team::current());
         if !team.is_lead() {
-            // The lead says whether anything is left to train, and sends its checkpoint.
+            // The lead says whether anything is left to train, and sends its checkpoint or its start.
             if team.any(false) {
                 problem.solver.solve(&problem.equation)?;
             }
             ranks::part();
             return Ok(());
         }
+        let from = self.start.solution(console)?.or(own);
         let (mut folder, earlier) = match &self.out {
-            Some(path) => self.claim(path, &problem).map(|(folder, earlier)| (Some(folder), earlier))?,
+            Some(path) => self.claim(path, problem).map(|(folder, earlier)| (Some(folder), earlier))?,
             None => (None, Earlier::Unfinished(None)),
         };
         team.any(matches!(earlier, Earlier::Unfinished(_)));
         let solution = match earlier {
             Earlier::Finished(solution) => *solution,
             Earlier::Unfinished(checkpoint) => {
-                train(&problem, checkpoint.map(|boxed| *boxed), folder.as_mut(), console)?
+                let (resume, from) =
+                    (checkpoint.map(|boxed| *boxed), from.as_ref().map(|from| &from.solution));
+                train(
+                    problem,
+                    RunOptions { resume, from, ..RunOptions::default() },
+                    folder.as_mut(),
+                    console,
+                )?
             }
         };
         ranks::part();
-        let lines = source.text.lines().map(String::from).collect();
-        let exact = problem.exact.as_ref().map(|exact| exact.term().clone());
-        let origin = Origin { name: source.name, lines, overrides: self.target.set, exact };
+        let solved = Arc::new(Saved { solution, origin: stated.origin() });
+        let (solution, origin) = (&solved.solution, solved.origin.as_ref());
+        console.keep(&solved);
         if let Some(folder) = &folder {
-            folder.save(&solution, Some(&origin))?;
+            folder.save(solution, origin)?;
         }
-        let summary = Summary::new(&solution, problem.exact.as_ref());
+        let summary = Summary::new(solution, problem.exact.as_ref());
         let mut saved = String::new();
         if let Some((folder, path)) = folder.zip(self.out) {
-            folder.write(REPORT, report::page(&summary, &origin, problem.exact.as_ref()).as_bytes())?;
+            folder.write(REPORT, report::page(&summary, origin, problem.exact.as_ref()).as_bytes())?;
             saved = format!("\nSaved, with the report {}", path.join(REPORT).display());
         }
         console.answer(&summary.to_json(), || summary.to_text() + &saved)?;
@@ -106,12 +132,13 @@ impl Solve {
 /// Solves the problem, showing progress and keeping checkpoints in the folder.
 pub fn train(
     problem: &Problem,
-    resume: Option<Checkpoint>,
+    options: RunOptions,
     mut folder: Option<&mut Folder>,
-    console: Console,
+    console: &Console,
 ) -> Result<Solution> {
     let (mut progress, mut written) = (Progress::new(console), Ok(()));
-    let outcome = problem.solver.solve_with(&problem.equation, resume, |event| {
+    let options = RunOptions { interrupt: console.host().map(|host| &*host.interrupt), ..options };
+    let outcome = problem.solver.run(&problem.equation, options, |event| {
         progress.show(&event);
         if let (Event::Trained { checkpoint, .. }, Some(folder)) = (event, &mut folder) {
             written = folder.offer_checkpoint(checkpoint);

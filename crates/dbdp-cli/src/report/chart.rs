@@ -6,6 +6,7 @@ use std::ops::Range;
 use plotters::prelude::*;
 
 use super::html::Html;
+use crate::failure::Failure;
 
 /// Okabe and Ito's colours, which colour-blind readers can tell apart.
 const COLOURS: [RGBColor; 4] =
@@ -41,6 +42,19 @@ pub fn chart(caption: impl std::fmt::Display, axis: &str, lines: &[Line]) -> Htm
         .map(|line| Html::from_iter(key(line)).within("span"));
     let drawing = svg(axis, lines).map_or_else(Html::text, Html::own);
     Html::from_iter([drawing, Html::from_iter(keys).within("div class=legend")]).figure(caption)
+}
+
+/// An SVG file of values with their error bars, from points that are [x, value, error].
+pub fn bars(axis: &str, mut points: Vec<[f64; 3]>) -> Result<String, Failure> {
+    points.sort_by(|a, b| a[0].total_cmp(&b[0]));
+    let xs: Vec<_> = points.iter().map(|point| point[0]).collect();
+    let bar = |&[x, value, error]: &[f64; 3]| Line::new("", 1, &[x, x], [value - error, value + error]);
+    let lines = [Line::new("", 0, &xs, points.iter().map(|point| point[1]))]
+        .into_iter()
+        .chain(points.iter().map(bar));
+    let svg = svg(axis, &Vec::from_iter(lines))
+        .map_err(|error| Failure::Run(format!("cannot draw the plot: {error}")))?;
+    Ok(svg.replacen("<svg ", "<svg style=\"background:#fff\" ", 1))
 }
 
 fn extent(values: impl Iterator<Item = f64>, margin: f64) -> Range<f64> {

@@ -10,6 +10,7 @@ mod sections;
 use dbdp::store::Origin;
 use dbdp_problems::Exact;
 
+pub use self::chart::bars;
 use self::html::Html;
 use self::sample::Sample;
 use crate::failure::Result;
@@ -20,7 +21,7 @@ const HEAD: &str = r#"<meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
 "#;
 
-pub fn page(summary: &Summary, origin: &Origin, exact: Option<&Exact>) -> String {
+pub fn page(summary: &Summary, origin: Option<&Origin>, exact: Option<&Exact>) -> String {
     let solution = summary.solution;
     let (drawn, control) = rayon::join(
         || {
@@ -39,7 +40,7 @@ pub fn page(summary: &Summary, origin: &Origin, exact: Option<&Exact>) -> String
         }
         Err(failure) => [or_note(Err(failure)), Html::default(), Html::default()],
     };
-    let title = || Html::text(&origin.name);
+    let title = || Html::text(origin.map_or("A solution", |origin| &origin.name));
     let head =
         [Html::own(HEAD), title().within("title"), Html::own(include_str!("style.css")).within("style")];
     let body = [
@@ -48,7 +49,7 @@ pub fn page(summary: &Summary, origin: &Origin, exact: Option<&Exact>) -> String
         paths,
         control,
         functions,
-        sections::problem(origin),
+        origin.map(sections::problem).unwrap_or_default(),
         sections::training(solution),
     ];
     let page = [Html::from_iter(head).within("head"), Html::from_iter(body).within("body")];

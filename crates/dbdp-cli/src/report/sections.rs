@@ -150,9 +150,12 @@ fn along_modes(solution: &Solution, sample: &Sample, exact: Option<&Exact>) -> R
 
 pub fn problem(origin: &Origin) -> Html {
     let changes: String = origin.overrides.iter().map(|assignment| format!(" --set {assignment}")).collect();
+    // A line may list a whole array.
+    let shortened = |line: &str| format!("{line:.400}{}", if line.chars().count() > 400 { " …" } else { "" });
     section(
         "The problem",
-        &format!("{}{changes}", origin.name),
-        [Html::text(origin.lines.join("\n")).within("pre")],
+        &format!("{}{}", origin.name, shortened(&changes)),
+        [Html::text(Vec::from_iter(origin.lines.iter().map(|line| shortened(line))).join("\n"))
+            .within("pre")],
     )
 }

@@ -67,7 +67,9 @@ pub enum Mistake {
     Times,
     #[error("the rows of a matrix must all be lists of the same length")]
     RaggedMatrix,
-    #[error("the first column is s, and must rise within 0 to {length}; sort it, or set `length`")]
+    #[error(
+        "the first column is s, and must rise within 0 to {length}; sort it, set `length`, or remove the column if it numbers the rows"
+    )]
     Points { length: f64 },
 
     #[error("[define] has more than {most} names; use sequences in k")]
@@ -87,6 +89,9 @@ pub enum Mistake {
     /// A file of numbers that the value names cannot be used.
     #[error(transparent)]
     File(#[from] super::Error),
+    /// The lists that stand in place of such a file cannot be used.
+    #[error(transparent)]
+    Listed(#[from] super::TableFault),
     /// A formula cannot be read, or has no meaning here.
     #[error(transparent)]
     Formula(#[from] dbdp::hilbert_expr::Error),

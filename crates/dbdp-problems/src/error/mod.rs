@@ -46,6 +46,22 @@ pub enum Error {
         /// The file's name and the line at fault, with the mistake underlined.
         excerpt: String,
     },
+    /// A problem is to be changed, and there is no text to change.
+    #[error(
+        "this solution was stated in Rust, so it has no keys to change; give a problem file, and start from it"
+    )]
+    NoText,
+    /// The values of a sweep cannot be read.
+    #[error(
+        "`{text}` does not give a key and its values; write define.c=1,2,5, or define.c=0:1:11 for a \
+         count from 2 to {most} of even steps"
+    )]
+    Variation {
+        /// What was written.
+        text: String,
+        /// The limit on the count.
+        most: usize,
+    },
     /// A name is neither a file nor a problem of the catalogue.
     #[error("`{name}` is neither a file nor a problem of the catalogue; {hint}")]
     Unknown {

@@ -36,9 +36,26 @@ pub enum TableFault {
     ShuffledColumns { line: usize },
     #[error(
         "line {line}: this may be a header that numbers the columns; if so, remove it \
-         (header=False in pandas), and if it is data, write its numbers with decimal points"
+         (header=False in pandas), and if it is data, put a line of names above it"
     )]
     NumberedColumns { line: usize },
+    #[error(
+        "line {line}: this may be a header with the points of the grid; if so, remove it \
+         (header=False in pandas), and if it is data, put a line of names above it"
+    )]
+    GridColumns { line: usize },
+    #[error(
+        "line {line}: the columns are named by points that are not an even grid from 0; interpolate to \
+         such a grid, with both ends, or remove the header if they are not points"
+    )]
+    UnevenColumns { line: usize },
+    #[error("line {line}: the rows have the names of these columns in another order; sort both alike")]
+    ShuffledRows { line: usize },
+    #[error(
+        "line {line}: the first column may label the rows; if so, remove it (index=False in pandas), \
+         and if it is data, name all the columns alike, as in x1,x2,x3"
+    )]
+    FirstColumn { line: usize },
     #[error("line {line}: this row has {found} numbers, and the first has {first}")]
     Ragged { line: usize, found: usize, first: usize },
     #[error("line {line}: a cell is empty; give every number")]

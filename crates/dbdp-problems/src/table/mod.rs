@@ -1,13 +1,17 @@
 //! Tables of numbers, from `.npy` or CSV.
 
 mod delimited;
+mod labels;
 mod npy;
+mod numbers;
+mod sheet;
 
 use std::path::Path;
 
-use crate::{Error, Result, TableFault, input};
+pub use self::numbers::Numbers;
+use crate::{Result, TableFault};
 
-/// The most bytes in a file of numbers.
+/// The most bytes of a table that is read whole.
 pub const MAX_TABLE_BYTES: u64 = 2 << 30;
 
 /// Rows of finite numbers, all of one length.
@@ -31,32 +35,39 @@ pub struct Array {
 /// A table, or what is wrong with its file.
 type Parsed = std::result::Result<Table, TableFault>;
 
+/// What a table is read as. That settles what the labels of a CSV file leave open.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Role {
+    /// Rows of coefficients, with their number if it is known.
+    Coefficients(Option<usize>),
+    /// A matrix, with its side if it is square.
+    Matrix(Option<usize>),
+    /// Values on an even grid.
+    Values,
+    /// The same, or rows of a point and a value.
+    Measured,
+    /// Rows that start with a time.
+    InTime,
+}
+
+impl Role {
+    pub fn columns(self) -> Option<usize> {
+        if let Self::Coefficients(columns) | Self::Matrix(columns) = self { columns } else { None }
+    }
+}
+
 impl Array {
     /// Reads a `.npy` file, or a CSV file as an array with two axes. One row or column has one axis.
     pub fn read(path: &Path) -> Result<Self> {
-        let mut array = Self::read_expecting(path, None)?;
-        if let [1, count] | [count, 1] = array.shape[..] {
-            array.shape = vec![count];
-        }
-        Ok(array)
+        Self::read_as(path, Role::Values)
     }
 
-    /// `columns` settles what a CSV file leaves open.
-    fn read_expecting(path: &Path, columns: Option<usize>) -> Result<Self> {
-        let bytes = input::read(path, MAX_TABLE_BYTES)?;
-        Self::parse(&bytes, columns).map_err(|fault| Error::Table { path: path.into(), fault })
+    pub(crate) fn read_as(path: &Path, role: Role) -> Result<Self> {
+        Numbers::open(path, role)?.squeezed().into_array()
     }
 
-    fn parse(bytes: &[u8], columns: Option<usize>) -> std::result::Result<Self, TableFault> {
-        let array = match bytes {
-            [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => npy::parse(bytes)?,
-            [b'P', b'K', 3, 4, ..] => return Err(TableFault::Archive),
-            _ => {
-                let Table { columns, values } = delimited::parse(&input::text(bytes), columns)?;
-                Self { shape: vec![values.len() / columns.max(1), columns], values }
-            }
-        };
-        if array.values.is_empty() { Err(TableFault::Empty) } else { Ok(array) }
+    pub(crate) fn squeezed(shape: Vec<usize>) -> Vec<usize> {
+        if let [1, count] | [count, 1] = shape[..] { vec![count] } else { shape }
     }
 }
 
@@ -66,36 +77,31 @@ impl Table {
     /// A single column is taken as one row, which is how NumPy saves a 1-D array, unless
     /// `columns` is 1.
     pub fn read(path: &Path, columns: Option<usize>) -> Result<Self> {
-        let array = Array::read_expecting(path, columns)?;
-        Self::of(array, columns).map_err(|fault| Error::Table { path: path.into(), fault })
+        Self::read_as(path, columns.map_or(Role::Values, |_| Role::Coefficients(columns)))
     }
 
-    /// The same for rows that may also have this `shape`, as the last axes of the array.
-    pub fn read_shaped(path: &Path, shape: &[usize]) -> Result<Self> {
-        let columns = shape.iter().product();
-        if let (2.., Ok(array)) = (shape.len(), Array::read(path))
-            && array.shape.ends_with(shape)
-        {
-            return Ok(Self { columns, values: array.values });
-        }
-        Self::read(path, Some(columns))
+    pub(crate) fn read_as(path: &Path, role: Role) -> Result<Self> {
+        let numbers = Numbers::open(path, role)?;
+        let columns =
+            Self::columns_of(&numbers.shape, role.columns()).map_err(|fault| numbers.error(fault))?;
+        Ok(Self { columns, values: numbers.into_array()?.values })
     }
 
-    fn of(Array { shape, values }: Array, columns: Option<usize>) -> Parsed {
-        let mut table = match shape[..] {
-            [] | [_] => Self { columns: 1, values },
-            [_, columns] => Self { columns, values },
+    /// The length of a row in an array of this shape, which must be the one that is `needed`.
+    pub(crate) fn columns_of(
+        shape: &[usize],
+        needed: Option<usize>,
+    ) -> std::result::Result<usize, TableFault> {
+        let (rows, found) = match *shape {
+            [] => (1, 1),
+            [rows] => (rows, 1),
+            [rows, columns] => (rows, columns),
             _ => return Err(TableFault::Axes { shape: shape.iter().map(|&side| side as u64).collect() }),
         };
-        let (rows, found) = (table.rows(), table.columns);
-        if found == 1 && columns != Some(1) {
-            table.columns = rows;
-        }
-        match columns {
-            Some(needed) if needed != table.columns => {
-                Err(TableFault::Shape { rows, columns: found, needed })
-            }
-            _ => Ok(table),
+        let columns = if found == 1 && needed != Some(1) { rows } else { found };
+        match needed {
+            Some(needed) if needed != columns => Err(TableFault::Shape { rows, columns: found, needed }),
+            _ => Ok(columns),
         }
     }
 

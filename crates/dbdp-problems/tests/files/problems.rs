@@ -89,7 +89,7 @@ fn a_start_is_read_from_measurements_beside_the_file() {
         Problem::parse(&Source::find(&file).unwrap(), &[]).unwrap().equation.start.mean
     };
     let profile = |s: f64| SQRT_2 * (3.0 * PI * s).sin();
-    assert_near(&mean(&|s| format!("{}", profile(s))), &[0.0, 0.0, 1.0, 0.0], 1e-12);
+    assert_near(&mean(&|s| format!("{:?}", profile(s))), &[0.0, 0.0, 1.0, 0.0], 1e-12);
     assert_near(&mean(&|s| format!("{s},{}", profile(s))), &[0.0, 0.0, 1.0, 0.0], 1e-12);
     assert_near(&mean(&|s| format!("{},{}", s * s, profile(s * s))), &[0.0, 0.0, 1.0, 0.0], 1e-3);
 }

@@ -1,4 +1,4 @@
-use dbdp_problems::Table;
+use dbdp_problems::{Numbers, Table};
 
 pub fn read(bytes: impl AsRef<[u8]>, columns: Option<usize>) -> Result<Table, String> {
     let file = tempfile::NamedTempFile::new().unwrap();
@@ -88,5 +88,58 @@ fn unusable_npy_is_refused_with_its_cause() {
     ] {
         let message = read(file, None).unwrap_err();
         assert!(message.contains(cause), "{message}");
+    }
+}
+
+#[test]
+fn labels_from_r_and_from_hand_are_not_read_as_numbers() {
+    let clean = Table { columns: 3, values: vec![0.5, -1.25, 2.0, 0.001, 0.0, 4.0] };
+    for text in [
+        "\"V1\" \"V2\" \"V3\"\n\"1\" 0.5 -1.25 2\n\"2\" 0.001 0 4\n",
+        "\"V1\",\"V2\",\"V3\"\n\"7\",0.5,-1.25,2\n\"3\",0.001,0,4\n",
+        "a\tb\tc\n1\t0.5\t-1.25\t2\n2\t0.001\t0\t4\n",
+        "\"\";\"a\";\"b\";\"c\"\n\"1\";0,5;-1,25;2\n\"2\";0,001;0;4\n",
+        "\"1\",\"2\",\"3\"\n0.5,-1.25,2\n0.001,0,4\n",
+        "Runs of May\nrun,p0,p1,p2\n12,0.5,-1.25,2\n40,0.001,0,4\n",
+        "Unnamed: 0,0,1,2\n0,0.5,-1.25,2\n1,0.001,0,4\n",
+        ",a,b,c\n\"24 C, dry\",0.5,-1.25,2\nwet,0.001,0,4\n",
+        "cold rod,0.5,-1.25,2\nrod 2,0.001,0,4\n",
+    ] {
+        for columns in [None, Some(3)] {
+            assert_eq!(read(text, columns).as_ref(), Ok(&clean), "{text:?}");
+        }
+    }
+}
+
+#[test]
+fn numbers_that_only_look_like_labels_stay() {
+    assert_eq!(read("0\n0.7\n1\n0.7\n0\n", None).unwrap().columns, 5);
+    assert_eq!(read("x1,x2,x3\n0,1,2\n1,0.5,0.25\n", None).unwrap().values[..4], [0.0, 1.0, 2.0, 1.0]);
+    assert_eq!(read("0,0.5,0\n0,0.25,0\n", None).unwrap().rows(), 2);
+    // The number of coefficients tells the header 0 from a first coefficient.
+    assert_eq!(read("0\n0.5\n0.25\n", Some(3)).unwrap().values, [0.0, 0.5, 0.25]);
+    assert_eq!(read("0\n0.5\n0.25\n", Some(2)).unwrap().values, [0.5, 0.25]);
+    for (text, cause) in [
+        ("t,p0,p1\n0.5,1.5,2.5\n0.7,1.5,2.5\n", "may label the rows"),
+        ("0,1,2\n5,3,1\n", "may be a header"),
+        ("a,b,c\n1.5,2,\n2.5,3,\n", "line 2: a cell is empty"),
+        ("5%,1.5\n7%,2.5\n", "line 1: \"5%\""),
+        ("1.5,1\nnone,2\n", "line 2: \"none\""),
+    ] {
+        let message = read(text, None).unwrap_err();
+        assert!(message.contains(cause), "{text:?}: {message}");
+    }
+}
+
+#[test]
+fn any_part_of_an_npy_file_is_read_by_itself() {
+    let fortran = (0..24).map(|place| 12 * (place % 2) + 4 * (place / 2 % 3) + place / 6);
+    for bytes in [npy("|u1", "False", "(2, 3, 4)", 0..24), npy("|u1", "True", "(2, 3, 4)", fortran)] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, bytes).unwrap();
+        let mut numbers = Numbers::rows(file.path(), &[3, 4]).unwrap();
+        for (from, to) in [(12, 24), (0, 24), (5, 17), (20, 99), (30, 40)] {
+            assert_eq!(numbers.read(from..to).unwrap(), Vec::from_iter((from..to.min(24)).map(|i| i as f64)));
+        }
     }
 }
