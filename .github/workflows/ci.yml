@@ -19,3 +19,23 @@ jobs:
       - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt && rustup default 1.95
       - uses: Swatinem/rust-cache@v2
       - run: .ci/run
+
+  # The other systems that are supported. The tests of the command that need a POSIX shell skip Windows.
+  portable:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    steps:
+      - run: git config --global core.autocrlf false
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - uses: Swatinem/rust-cache@v2
+      - run: cargo test --workspace --locked
+      - run: pip install --requirement .ci/requirements.txt
+      - run: pip install . --config-settings build-args=--profile=dev
+      - run: pytest

@@ -1,0 +1,18 @@
+"""The `dbdp` command."""
+
+import signal
+import sys
+
+from . import _native
+
+
+def main() -> None:
+    """Runs the command line, and ends with its status."""
+    # Python's own handler would hold Ctrl-C back until the command had ended.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    sys.exit(_native.main(["dbdp", *sys.argv[1:]]))
+
+
+if __name__ == "__main__":
+    main()
