@@ -47,9 +47,7 @@ def one_state(name: str) -> None:
     times = solution.problem.horizon * rng.random(500)
     exact = np.array([solution.control(t, [x])[0] for t in times])
     miss = np.abs([solution.control(t, x) for t in times] - exact).max() / np.abs(exact).max()
-    print(
-        f"{name}: {later:.1f} µs a call, {first:.1f} in the first {CALLS} calls, off by {miss:.0e}"
-    )
+    print(f"{name}: {later:.1f} µs a call, {first:.1f} in the first {CALLS} calls, off by {miss:.0e}")
 
 
 def many_states() -> None:
