@@ -376,3 +376,10 @@ fn wide_blocks_in_strips_give_what_plain_arithmetic_does() {
         }
     }
 }
+
+#[test]
+fn a_long_chain_is_dropped_without_recursion() {
+    let x = Expr::input(1);
+    let chain = (0..200_000).fold(x.clone(), |sum, _| sum + &x);
+    assert_eq!(Function { inputs: [x], outputs: [chain] }.compile().at([&[1.0]]), [[200_001.0]]);
+}

@@ -24,6 +24,8 @@ pub enum Job {
     Simulate { name: String, modes: String, paths: usize, steps: usize },
     /// u and z of a saved solution at time 0
     Eval { solution: PathBuf, states: usize },
+    /// Its feedback there, in double precision
+    Control { solution: PathBuf, states: usize },
     /// The arithmetic limit: matrix products that stay in the cache, on all threads
     Peak,
     /// Each feature at two sizes
@@ -38,6 +40,7 @@ impl Job {
             }
             Self::Simulate { name, modes, paths, steps } => simulate(&name, &modes, paths, steps),
             Self::Eval { solution, states } => eval(&solution, states),
+            Self::Control { solution, states } => control(&solution, states),
             Self::Peak => peak(),
             Self::Growth => growth::run(),
         };
@@ -97,10 +100,21 @@ fn simulate(name: &str, modes: &str, paths: usize, steps: usize) -> Result<Value
     Ok(json!({"seconds": seconds, "energy": ends.iter().map(|x| x * x).sum::<f64>() / paths as f64}))
 }
 
-fn eval(folder: &Path, count: usize) -> Result<Value> {
+/// A saved solution, and states near its start.
+fn with_states(folder: &Path, count: usize) -> Result<(Solution, Vec<f64>)> {
     let solution = Solution::load(folder)?;
     let Kolmogorov { spde, start, .. } = solution.problem();
     let states = Simulation::new(spde, start, 0.01).steps(1).paths()?.ends(count)?;
+    Ok((solution, states))
+}
+
+fn control(folder: &Path, count: usize) -> Result<Value> {
+    let (solution, states) = with_states(folder, count)?;
+    Ok(json!({"seconds": best_of_three(|| Ok(solution.control(0.0)?.at(&states)?))?.0}))
+}
+
+fn eval(folder: &Path, count: usize) -> Result<Value> {
+    let (solution, states) = with_states(folder, count)?;
     let states: Vec<_> = states.into_iter().map(|x| x as f32).collect();
     Ok(json!({"seconds": best_of_three(|| Ok(solution.evaluate_f32(0.0, &states)?))?.0}))
 }

@@ -42,6 +42,11 @@ impl Networks {
         &self.nodes[if self.is_stationary { 0 } else { self.grid.steps() - i }]
     }
 
+    /// The node that is nearest to a time before T. That at T holds φ, and no value of going on.
+    pub fn near(&self, t: f64) -> &Node {
+        self.node((self.grid.position(t).round() as usize).min(self.grid.steps() - 1))
+    }
+
     pub fn is_complete(&self) -> bool {
         self.nodes.len() == if self.is_stationary { 1 } else { self.grid.steps() + 1 }
     }
