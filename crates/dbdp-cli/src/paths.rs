@@ -60,6 +60,7 @@ impl Recording<'_> {
     pub fn fields(&self) -> Vec<Field> {
         let mut fields: Vec<_> = self.view.states.fields().collect();
         if matches!(self.paths, Paths::Solved(..)) {
+            fields.extend(self.view.controls.fields());
             let is_taken = fields.iter().any(|field| ["y", "z"].contains(&field.name()));
             let [y, z] = if is_taken { ["Y", "Z"] } else { ["y", "z"] };
             fields.extend([Field::number(y), self.view.noises.field(z)]);
@@ -112,10 +113,21 @@ impl Recording<'_> {
             Paths::Forward(paths, false) => paths.group::<f64>(index, is_kept, |step, x| {
                 keep(step, &|| Ok(vec![states(leading(x, count, paths.together()))?]));
             })?,
-            Paths::Solved(paths, noise_basis) => paths.block(index, |step, x, y, z| {
-                let z = || self.view.directions(noise_basis, lanes(z, count));
-                keep(step, &|| Ok(vec![states(lanes(x, count))?, lanes(&[*y], count), z()?]));
-            })?,
+            Paths::Solved(paths, noise_basis) => {
+                paths.block_with_controls(index, |step, x, y, z, controls| {
+                    let controls = || {
+                        if controls.is_empty() {
+                            Ok(Vec::new())
+                        } else {
+                            self.view.show_controls(lanes(controls, count))
+                        }
+                    };
+                    let z = || self.view.directions(noise_basis, lanes(z, count));
+                    keep(step, &|| {
+                        Ok(vec![states(lanes(x, count))?, controls()?, lanes(&[*y], count), z()?])
+                    });
+                })?
+            }
         }
         outcome
     }

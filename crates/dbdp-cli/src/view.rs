@@ -16,6 +16,10 @@ pub struct View {
     pub states: Form,
     /// That of the noise, of z and of the control.
     pub noises: Form,
+    /// That of the problem's own controls. It has no parts if there are none.
+    pub controls: Form,
+    /// The bounds of each number that shows those, if a field has any. Its series may overshoot them.
+    limits: Option<[Vec<f64>; 2]>,
 }
 
 /// How one kind of row is shown: each component in turn.
@@ -125,10 +129,39 @@ impl View {
 
     /// Each function's values on the mesh that suits its basis, if there is one.
     pub fn on(spde: &Spde, mesh: impl Fn(&Basis) -> hilbert::Result<Option<Mesh>>) -> Result<Self> {
+        let (controls, mut limits) = (Form::new(&spde.control_layout(), &mesh)?, [Vec::new(), Vec::new()]);
+        for (part, control) in controls.0.iter().zip(&spde.controls) {
+            let own = match &part.values {
+                Some((mesh, _)) => control.bounds(Some(mesh))?,
+                None => [f64::NEG_INFINITY, f64::INFINITY].map(|bound| vec![bound; part.width()]),
+            };
+            limits.iter_mut().zip(own).for_each(|(limits, own)| limits.extend(own));
+        }
         Ok(Self {
             states: Form::new(&spde.layout(), &mesh)?,
             noises: Form::new(&spde.noise_layout(), &mesh)?,
+            limits: limits.iter().flatten().any(|bound| bound.is_finite()).then_some(limits),
+            controls,
         })
+    }
+
+    /// Shows rows of the problem's own controls.
+    pub fn show_controls(&self, rows: Vec<f64>) -> Result<Vec<f64>> {
+        let mut shown = self.controls.show(rows)?;
+        if let Some([low, high]) = &self.limits {
+            let bounds = low.iter().zip(high).cycle();
+            shown.iter_mut().zip(bounds).for_each(|(value, (&low, &high))| *value = value.clamp(low, high));
+        }
+        Ok(shown)
+    }
+
+    /// The name of one of the solver's own results. It is in capitals if a control has taken it.
+    pub fn name(&self, own: &str) -> String {
+        if self.controls.0.iter().any(|part| part.component.name == own) {
+            own.to_uppercase()
+        } else {
+            own.into()
+        }
     }
 
     /// The grid of the first function: `s`, and on a rectangle or a box `s1`, `s2` and `s3`.

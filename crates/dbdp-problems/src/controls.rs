@@ -21,6 +21,10 @@ impl Controls {
         for (name, place, table) in file.subtables("controls", &["min", "max", "size", "kind"])? {
             check_name(&name, if is_wave { &[] } else { &[Variable::V] })
                 .map_err(|mistake| place.error(mistake))?;
+            // Every output of paths has a column of this name.
+            if name == "path" {
+                return Err(place.error(Mistake::BuiltIn { name }));
+            }
             if taken.contains(&name.as_str()) {
                 return Err(place.error(Mistake::Taken { name }));
             }

@@ -2,7 +2,7 @@
 
 use dbdp::hilbert::{Covariance, Operator};
 use dbdp::hilbert_expr::{Component, Term, Variable};
-use dbdp::stochastic::{Gaussian, Generator, Side, Spde};
+use dbdp::stochastic::{Control, Gaussian, Generator, Side, Spde};
 
 use crate::document::{Blame, Item, Value};
 use crate::layout::Layout;
@@ -11,7 +11,12 @@ use crate::values::Values;
 use crate::{Mistake, Result};
 
 /// The equation, and its law at time 0.
-pub(crate) fn read(file: &Layout, spaces: &Spaces, values: &Values) -> Result<(Spde, Gaussian)> {
+pub(crate) fn read(
+    file: &Layout,
+    spaces: &Spaces,
+    controls: Vec<Control>,
+    values: &Values,
+) -> Result<(Spde, Gaussian)> {
     let (mut starts, mut equations) = (Vec::new(), Vec::new());
     for (component, own) in &spaces.components {
         let values = Values { basis: component.basis, ..*values };
@@ -27,13 +32,25 @@ pub(crate) fn read(file: &Layout, spaces: &Spaces, values: &Values) -> Result<(S
     } else {
         Spde { basis: values.basis, ..Spde::coupled(equations).map_err(|error| file.locate(error.into()))? }
     };
-    if file.get("rate").or(file.get("size")).is_some() {
-        let size = jump_size(file.required("size", "\"0.5 * mark\"")?, &spde, values)?;
-        spde = spde.jumps(values.number(file.required("rate", "2.0")?)?, |_, _, _| size);
-    }
     let (means, spreads): (Vec<_>, Vec<_>) = starts.into_iter().unzip();
     let covariance = Some(Covariance::direct_sum(&spreads)).filter(|covariance| covariance.trace() > 0.0);
-    Ok((spde, Gaussian { mean: means.concat(), covariance }))
+    let start = Gaussian { mean: means.concat(), covariance };
+    spde.controls = controls;
+    if file.get("rate").or(file.get("size")).is_some() {
+        let (size, item) = (
+            jump_size(file.required("size", "\"0.5 * mark\"")?, &spde, values)?,
+            file.required("rate", "2.0")?,
+        );
+        spde = match values.term(item)? {
+            rate if rate.uses(&[Variable::Time]) || rate.uses(Variable::STATE) => {
+                let horizon = values.horizon.filter(|&horizon| horizon > 0.0).unwrap_or(1.0);
+                let varying = spde.jumps(0.0, |_, _, _| size).jump_rate(&start, horizon, |_, _| rate);
+                varying.map_err(|error| file.locate(error.into()))?
+            }
+            _ => spde.jumps(values.number(item)?, |_, _, _| size),
+        };
+    }
+    Ok((spde, start))
 }
 
 /// In a system, a table gives the size for each component that jumps, and a list the whole row.

@@ -10,7 +10,7 @@ use crate::source::Place;
 use crate::{Error, Mistake, Result};
 
 /// The tables that state the equation. The keys of `[define]` are the user's, and those of `[solver]` the solver's.
-const TABLES: [(&str, &[&str]); 5] = [
+const TABLES: [(&str, &[&str]); 6] = [
     ("space", &["basis", "modes", "length"]),
     (
         "dynamics",
@@ -32,7 +32,8 @@ const TABLES: [(&str, &[&str]); 5] = [
     ),
     ("jumps", &["rate", "size"]),
     ("start", &["state", "velocity", "spread", "velocity_spread"]),
-    ("equation", &["terminal", "driver", "cost", "reward", "discount", "obstacle", "exact"]),
+    ("equation", &["terminal", "driver", "cost", "reward", "discount", "obstacle", "exercise", "exact"]),
+    ("exit", &["when", "value"]),
 ];
 
 /// A problem file that has only known tables and keys, as the whole equation or one component sees it.
@@ -163,6 +164,7 @@ impl Layout {
                 return place.unwrap_or_else(|| self.table("controls").place).error(error);
             }
             dbdp::Error::Endless { what } => (if *what == "terminal" { what } else { "horizon" }, None),
+            dbdp::Error::Range { name, .. } => (*name, None),
             dbdp::Error::TwoForms => ("driver", None),
             _ => ("modes", None),
         };

@@ -1,14 +1,17 @@
 //! A whole problem file.
 
-use dbdp::{Dbdp, Kolmogorov};
+use dbdp::{Dbdp, Exit, Kolmogorov};
 
 use crate::controls::Controls;
-use crate::document::{Blame, Section};
+use crate::document::{Blame, Item, Section};
 use crate::formulas::Formulas;
 use crate::layout::Layout;
 use crate::spaces::Spaces;
 use crate::values::Values;
 use crate::{Entry, Exact, Mistake, Result, Source, forward, settings};
+
+/// The most dates of exercise.
+const MOST_DATES: f64 = 10_000.0;
 
 /// What a problem file states, read and checked.
 #[derive(Clone, Debug)]
@@ -49,8 +52,7 @@ impl Problem {
         let horizon = if is_endless { f64::INFINITY } else { values.number(horizon)? };
         let values = Values { horizon: (!is_endless).then_some(horizon), ..values };
 
-        let (mut spde, start) = forward::read(&file, &spaces, &values)?;
-        spde.controls = controls.bounded(&values)?;
+        let (spde, start) = forward::read(&file, &spaces, controls.bounded(&values)?, &values)?;
         if let Some(driver) = file.get("driver").filter(|driver| driver.names().contains(&"y"))
             && spde.components.iter().any(|(component, _)| component.name == "y")
         {
@@ -64,6 +66,9 @@ impl Problem {
             // Which of the two it is says whether u is made least or largest.
             file.required("cost", "\"integral(x^2) + push^2\"")?;
         }
+        if file.get("obstacle").is_none() {
+            file.unused(&["exercise"], "an obstacle")?;
+        }
         let equation = Kolmogorov {
             terminal: match is_endless || cost.is_some() || reward.is_some() {
                 true => term("terminal")?.unwrap_or_else(|| 0.0.into()),
@@ -74,6 +79,14 @@ impl Problem {
             discount: term("discount")?,
             driver: term("driver")?.unwrap_or_else(|| 0.0.into()),
             obstacle: term("obstacle")?,
+            exercise: file.get("exercise").map(|item| dates(item, &values)).transpose()?,
+            exit: match file.get("when").or(file.get("value")) {
+                Some(_) => Some(Exit {
+                    when: values.term(file.required("when", "\"90 - xk[1]\"")?)?,
+                    value: values.term(file.required("value", "0")?)?,
+                }),
+                None => None,
+            },
             ..Kolmogorov::new(spde, start, horizon)
         };
         equation.check().map_err(|error| file.locate(error))?;
@@ -96,4 +109,16 @@ impl Problem {
         let (solver, threads) = settings::read(self.solver, &file.table("solver"), &values)?;
         Ok(Self { solver, threads: threads.or(self.threads), ..self })
     }
+}
+
+/// A list of times, or `{ every = … }`, which starts at 0.
+fn dates(item: &Item, values: &Values) -> Result<Vec<f64>> {
+    let Some((_, every)) = item.form(&["every"])? else { return values.numbers(item.entries()) };
+    let (gap, horizon) = (values.number(every)?, values.horizon.unwrap_or(0.0));
+    if !(gap > 0.0 && horizon / gap <= MOST_DATES) {
+        let range = format!("positive, and give at most {MOST_DATES} dates");
+        return Err(dbdp::Error::Range { name: "the time between dates", value: gap, range }).blame(every);
+    }
+    // The last date is T itself if only rounding parts them.
+    Ok((0..=(horizon / gap * (1.0 + 1e-10)) as usize).map(|j| (gap * j as f64).min(horizon)).collect())
 }

@@ -5,6 +5,8 @@ use std::path::Path;
 use dbdp::store::{Origin, Saved};
 use serde_json::{Value, json};
 
+use crate::document::Section;
+use crate::layout::Layout;
 use crate::{Error, Exact, Problem, Result, Source};
 
 /// A problem, and what it was read from.
@@ -67,6 +69,14 @@ impl Stated {
             problem.solver.value_tolerance = None;
         }
         Ok(Self { problem: problem.with_settings(options)?, options: all, ..self.clone() })
+    }
+
+    /// Each plain number of `[define]`, with its name.
+    pub fn constants(&self) -> Result<Vec<(String, f64)>> {
+        let mut file = Section::parse(self.text()?.clone())?;
+        self.overrides.iter().try_for_each(|assignment| file.set(assignment))?;
+        let entries = Layout::new(file)?.table("define").entries.into_iter();
+        Ok(entries.filter_map(|(name, (_, item))| Some((name, item.literal()?))).collect())
     }
 
     /// The text, which a solution that was stated in Rust does not have.

@@ -45,7 +45,7 @@ impl Solution {
             let feedback = feedbacks.entry(name).or_insert_with(|| Feedback::new(solution.clone(), map));
             return Ok(numpy::PyArrayMethods::to_dyn(&PyArray1::from_vec(
                 py,
-                feedback.at(t, states).map_err(raised)?,
+                feedback.at(t, states).map_err(raised)?.to_vec(),
             ))
             .clone());
         }

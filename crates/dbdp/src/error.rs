@@ -165,6 +165,14 @@ pub enum Error {
         /// What differs.
         what: &'static str,
     },
+    /// A constant changes more than numbers.
+    #[error(
+        "it changes {what}, so the value has no derivative in it that could be estimated; solve again with another value"
+    )]
+    Sensitivity {
+        /// What it changes.
+        what: &'static str,
+    },
     /// Algorithm 1 was asked for a problem that the paper does not have.
     #[error("the method `paper` does not cover {what}; use the default method")]
     NotInPaper {

@@ -2,7 +2,7 @@
 
 use std::f64::consts::SQRT_2;
 
-use hilbert_expr::{Expr, Term};
+use hilbert_expr::{Expr, Term, Unary};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, check_range};
@@ -13,13 +13,16 @@ const MAX_MEAN: f64 = 200.0;
 /// Counts of jumps are left out once they are this rare, as a share of the chance of any jump.
 const NEGLECTED: f64 = 1e-6;
 
-/// Jumps that arrive at a constant rate. Their mean is taken out of the drift.
+/// Jumps that arrive at some rate. Their mean is taken out of the drift.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Jumps {
-    /// The mean number of jumps in unit time.
+    /// The mean number of jumps in unit time. With an `intensity`, it is a bound on that.
     pub rate: f64,
     /// The size, a state that may depend on time, the state and a standard normal mark.
     pub size: Term,
+    /// The rate, if it depends on time or the state. Paths thin the jumps that come at the bound.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub intensity: Option<Term>,
 }
 
 /// A jump that a step may take.
@@ -29,6 +32,8 @@ pub struct Jump {
     pub happens: Expr,
     /// Its standard normal mark.
     pub mark: Expr,
+    /// The uniform number that decides whether thinning keeps it.
+    pub(crate) luck: Expr,
 }
 
 /// The jumps in one stretch of time, driven by standard normal numbers: one for how many there
@@ -36,10 +41,12 @@ pub struct Jump {
 pub(crate) struct Arrivals {
     /// There are more than j jumps when the first number is above entry j.
     thresholds: Vec<f64>,
+    /// Whether each has a further number, for thinning.
+    is_thinned: bool,
 }
 
 impl Arrivals {
-    pub fn new(mean: f64) -> Result<Self> {
+    pub fn new(mean: f64, is_thinned: bool) -> Result<Self> {
         check_range(
             "the mean number of jumps in half a time step",
             mean,
@@ -52,11 +59,11 @@ impl Arrivals {
             mass *= mean / thresholds.len() as f64;
             tail -= mass;
         }
-        Ok(Self { thresholds })
+        Ok(Self { thresholds, is_thinned })
     }
 
     pub fn width(&self) -> usize {
-        1 + self.thresholds.len()
+        1 + self.thresholds.len() * (1 + usize::from(self.is_thinned))
     }
 
     /// Each possible jump, when they read `normals` from `offset` on.
@@ -65,6 +72,10 @@ impl Arrivals {
         self.thresholds.iter().enumerate().map(move |(j, &threshold)| Jump {
             happens: (&count - threshold).step(),
             mark: normals.select([offset + 1 + j]),
+            luck: match self.is_thinned {
+                true => normals.select([offset + 1 + self.thresholds.len() + j]).unary(Unary::NormalCdf),
+                false => 0.0.into(),
+            },
         })
     }
 }

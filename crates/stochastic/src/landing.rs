@@ -19,7 +19,7 @@ const FORGOTTEN: f64 = 7.0;
 pub(crate) fn correction(model: &Model, h: f64, t: &Expr, jumps: &[Jump], clocks: &Expr) -> Result<Expr> {
     let reads_state = |(_, size): &(f64, Function<3>)| size.outputs[0].depends_on(&size.inputs[1]);
     let zero = Expr::zeros(model.dimension());
-    if model.jumps.as_ref().is_none_or(reads_state) {
+    if model.jumps.as_ref().is_none_or(reads_state) || model.intensity.is_some() {
         return Ok(zero);
     }
     // That of a variance, over half of the step.

@@ -28,6 +28,8 @@ mod control;
 mod doubling;
 mod error;
 mod gaussian;
+mod geometric;
+mod intensity;
 mod jumps;
 mod landing;
 mod linear;

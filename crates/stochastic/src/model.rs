@@ -1,11 +1,14 @@
 //! An SPDE as graphs on coefficients: its Galerkin projection.
 
+use std::sync::Arc;
+
 use hilbert::Operator;
 use hilbert_expr::{Expr, Function, Kind, Scope, Term, Variable};
 
 use crate::compensator::{Lattice, mean_size};
 use crate::control::Steering;
 use crate::error::{Error, Result, check_range};
+use crate::geometric::Geometric;
 use crate::jumps::{Arrivals, Jump};
 use crate::milstein::Milstein;
 use crate::semigroup::Semigroup;
@@ -33,6 +36,8 @@ pub struct Model {
     pub diffusion: Function<3>,
     /// The rate of jumps, and (t, x, mark) ↦ their size.
     pub jumps: Option<(f64, Function<3>)>,
+    /// (t, x) ↦ their rate, if it varies. That in `jumps` is then its bound.
+    pub intensity: Option<Function<2>>,
     /// (t, x) ↦ the mean size of a jump, as the drift has it. It is exact for a sum of products
     /// g(mark) × f(t, x). Other parts of the size are summed over evenly spaced marks.
     pub jump_mean: Option<Function<2>>,
@@ -48,6 +53,7 @@ pub struct Model {
     pub(crate) taming: Taming,
     pub(crate) milstein: Milstein,
     pub(crate) transport: Transport,
+    pub(crate) geometric: Option<Arc<Geometric>>,
 }
 
 impl Spde {
@@ -105,14 +111,22 @@ impl Model {
         }
 
         let mut drift = Function { inputs: [t.clone(), x.clone()], outputs: [force] };
-        let (mut jumps, mut jump_mean, mut shifted_drift) = (None, None, None);
+        let (mut jumps, mut intensity, mut jump_mean, mut shifted_drift) = (None, None, None, None);
         if let Some(stated) = &spde.jumps {
             check_range("the rate of jumps", stated.rate, stated.rate >= 0.0, "at least 0")?;
             let mark = Expr::input(1);
             let size = forcing("size", scope().with(Variable::Mark, &mark), &stated.size)?;
             let size = with_input(mark, size);
             let mean = mean_size(&size, Lattice::new(stated.size.is_rough(&[Variable::Mark]), fineness))?;
-            let compensated = |mean: &Expr| &drift.outputs[0] - stated.rate * mean;
+            let rate = stated
+                .intensity
+                .as_ref()
+                .map(|term| scope().scalar(term).map(|rate| rate.max(0.0)))
+                .transpose();
+            let rate = rate.map_err(|source| Error::Term { part: "rate", source })?;
+            intensity = rate.clone().map(|rate| Function { inputs: drift.inputs.clone(), outputs: [rate] });
+            let compensated =
+                |mean: &Expr| &drift.outputs[0] - rate.clone().unwrap_or(stated.rate.into()) * mean;
             let (shift, unshifted) = (&mean.inputs[2], mean.call([&t, &x, &0.0.into()]));
             shifted_drift = (mean.outputs[0].depends_on(shift))
                 .then(|| with_input(shift.clone(), compensated(&mean.outputs[0])));
@@ -148,7 +162,9 @@ impl Model {
             }
             _ => Transport::new(&linear, &diffusion)?,
         };
-        Ok(Self {
+        let model = Self {
+            intensity,
+            geometric: None,
             generator,
             semigroup,
             drift,
@@ -162,7 +178,17 @@ impl Model {
             taming,
             milstein,
             transport,
-        })
+        };
+        let layout = spde.layout();
+        let numbers = Vec::from_iter(
+            layout.iter().filter(|(own, _)| own.basis.is_euclidean()).flat_map(|(_, rows)| rows),
+        );
+        let geometric = if model.steering.is_none() {
+            Geometric::of(&model, &numbers, q.eigenvalues(), horizon)?
+        } else {
+            None
+        };
+        Ok(Self { geometric: geometric.map(Arc::new), ..model })
     }
 
     /// The number of coefficients in a state.
@@ -180,11 +206,32 @@ impl Model {
         !self.diffusion.outputs[0].depends_on(&self.diffusion.inputs[1])
     }
 
+    /// Whether the drift is linear in the state, but for a term that does not read it.
+    pub fn has_linear_drift(&self) -> bool {
+        self.drift.outputs[0].is_affine_in(&self.drift.inputs[1])
+    }
+
     /// The same model, whose default step gives each jump of the drift a derivative. See
     /// [`Function::with_smooth_steps`]; `width` gets a graph in the inputs of [`drift`](Self::drift).
     pub fn with_smooth_drift(mut self, width: impl FnMut(&Expr) -> f64) -> Self {
         self.rest = self.rest.with_smooth_steps(width);
         self
+    }
+
+    /// Whether the default step has no error, however long it is.
+    pub fn is_exact(&self) -> bool {
+        let is_constant = |model: &Self| {
+            let Function { inputs: [t, x, _], outputs: [noise] } = &model.diffusion;
+            model.rest.outputs[0].as_constant().is_some()
+                && !(noise.depends_on(t) || noise.depends_on(x))
+                && !matches!(model.transport, Transport::Times { .. })
+        };
+        self.jumps.is_none()
+            && self.steering.is_none()
+            && self
+                .geometric
+                .as_ref()
+                .map_or_else(|| is_constant(self), |own| is_constant(&own.logarithms(self)))
     }
 
     /// Whether no noise and no jump ever moves the state.
@@ -196,12 +243,17 @@ impl Model {
 
     /// The jumps in a stretch of time of this length, if the model has any.
     pub(crate) fn arrivals(&self, span: f64) -> Result<Option<Arrivals>> {
-        self.jumps.as_ref().map(|(rate, _)| Arrivals::new(rate * span)).transpose()
+        self.jumps.as_ref().map(|(rate, _)| Arrivals::new(rate * span, self.intensity.is_some())).transpose()
     }
 
     /// What a possible jump adds to the state.
     pub(crate) fn displacement(&self, t: &Expr, x: &Expr, jump: &Jump) -> Expr {
-        self.jumps.as_ref().map_or(0.0.into(), |(_, size)| &jump.happens * &size.call([t, x, &jump.mark])[0])
+        let Some((bound, size)) = &self.jumps else { return 0.0.into() };
+        let is_kept = self
+            .intensity
+            .as_ref()
+            .map_or(1.0.into(), |rate| (&rate.call([t, x])[0] - *bound * &jump.luck).step());
+        &jump.happens * is_kept * &size.call([t, x, &jump.mark])[0]
     }
 
     /// z_k = ⟨∇u, B(t, x) √λ_k f_k⟩, from the gradient ∇u.

@@ -29,33 +29,40 @@ impl Model {
 
     fn step_with_inset(&self, h: f64, v: &Expr) -> Result<Function<3>> {
         check_range("the time step", h, h > 0.0, "positive")?;
-        let (flow, m) = (self.linear.flow(h)?, self.noise_modes());
-        let half_flow = if self.is_additive() { None } else { Some(self.linear.flow(h / 2.0)?) };
-        let carrier = self.transport.over(&self.linear, &flow, h, m)?;
+        let logarithms = self.geometric.as_ref().map(|geometric| geometric.logarithms(self));
+        let (model, m) = (logarithms.as_ref().unwrap_or(self), self.noise_modes());
+        let flow = model.linear.flow(h)?;
+        let half_flow = if model.is_additive() { None } else { Some(model.linear.flow(h / 2.0)?) };
+        let carrier = model.transport.over(&model.linear, &flow, h, m)?;
         let arrivals = self.arrivals(h / 2.0)?;
-        let for_increment = m + self.milstein.signs();
+        let for_increment = m + model.milstein.signs();
         let (for_noise, for_half) =
             (for_increment + carrier.normals(), arrivals.as_ref().map_or(0, Arrivals::width));
 
         Ok(Function::new([1, self.dimension(), for_noise + 2 * for_half], |[t, x, normals]| {
             let (inset, midway) = (h / 2.0 * v.abs(), t + h / 2.0 * (1.0 + v));
             let stages =
-                Stages { drift: &self.rest, flow: &flow, h, early: t + &inset, late: t + (h - inset) };
+                Stages { drift: &model.rest, flow: &flow, h, early: t + &inset, late: t + (h - inset) };
             // Half of the jumps come before the rest of the step and half after, as in Strang splitting.
             let jump = |x: Expr, offset: usize| {
                 let jumps = arrivals.iter().flat_map(|arrivals| arrivals.jumps(normals, offset));
                 jumps.fold(x, |x, jump| self.displacement(&midway, &x, &jump) + x)
             };
+            let between_jumps = |x: &Expr| {
+                model.taming.step(&stages, x, |f| {
+                    // The diffusion reads the state that the drift alone reaches midway.
+                    let middle = half_flow
+                        .as_ref()
+                        .map_or(x.clone(), |half| x.apply(&flow.half) + (h / 2.0 * f).apply(&half.phi_1));
+                    let filter = model.linear.is_diagonal().then_some(&flow.filter);
+                    let at = Increment { diffusion: &model.diffusion, t: &midway, x: &middle, h, filter };
+                    let increment = model.milstein.increment(&at, normals);
+                    carrier.carry(&increment, &midway, |xi| at.plain(xi), (normals, for_increment))
+                })
+            };
             let x = jump(x.clone(), for_noise);
-            let end = self.taming.step(&stages, &x, |f| {
-                // The diffusion reads the state that the drift alone reaches midway.
-                let middle = half_flow
-                    .map_or(x.clone(), |half| x.apply(&flow.half) + (h / 2.0 * f).apply(&half.phi_1));
-                let filter = self.linear.is_diagonal().then_some(&flow.filter);
-                let at = Increment { diffusion: &self.diffusion, t: &midway, x: &middle, h, filter };
-                let increment = self.milstein.increment(&at, normals);
-                carrier.carry(&increment, &midway, |xi| at.plain(xi), (normals, for_increment))
-            });
+            let end =
+                self.geometric.as_ref().map_or_else(|| between_jumps(&x), |own| own.after(&x, between_jumps));
             [jump(end, for_noise + for_half)]
         }))
     }

@@ -168,6 +168,6 @@ impl Spde {
     /// Adds compensated compound Poisson jumps of `size(t, x, mark)`, with standard normal marks.
     pub fn jumps<R: Into<Term>>(self, rate: f64, size: impl FnOnce(&Term, &Term, &Term) -> R) -> Self {
         let size = size(&Term::t(), &self.state(), &Variable::Mark.into()).into();
-        Self { jumps: Some(Jumps { rate, size }), ..self }
+        Self { jumps: Some(Jumps { rate, size, intensity: None }), ..self }
     }
 }

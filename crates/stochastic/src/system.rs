@@ -172,6 +172,8 @@ impl Spde {
     /// The scope in which terms read this time and state.
     pub fn scope(&self, horizon: f64, t: &Expr, x: &Expr) -> Scope {
         let scope = Scope::new(&self.basis).with(Variable::Time, t).with(Variable::Horizon, horizon);
+        // Noise that fades as a root keeps a state positive, but a step may overshoot.
+        let scope = if self.diffusion.has_bare_root() { scope.with_guarded_roots() } else { scope };
         if !self.components.is_empty() {
             return scope.with_components(Variable::Xk, x, &self.layout());
         }

@@ -23,15 +23,15 @@ pub struct Eval {
     /// A folder that `dbdp solve --out` wrote
     #[arg(value_name = "DIR")]
     solution: PathBuf,
-    /// Any time from 0 to the horizon
+    /// Any time from 0 to the horizon; an infinite horizon needs none
     #[arg(long, value_name = "T", value_parser = finite, allow_negative_numbers = true)]
-    time: f64,
+    time: Option<f64>,
     #[command(flatten)]
     states: States,
     /// Also give ∇u, which is not z
     #[arg(long)]
     gradient: bool,
-    /// Also give the feedback a = ∂ψ/∂z, and the forcing that it adds to the drift
+    /// Also give each control, or the feedback a = ∂ψ/∂z, and the forcing that it adds to the drift
     #[arg(long)]
     control: bool,
     /// Give functions by their values at N even points on each axis, and not by their coefficients
@@ -71,7 +71,10 @@ impl Eval {
         let solution = Solution::load(&self.solution)?;
         let spde = &solution.problem().spde;
         let (view, mut states) = (View::new(spde, self.grid)?, self.states.open(spde)?);
-        let evaluator = Evaluator::new(self.time, [self.gradient, self.control], &solution, &view)?;
+        let Some(time) = self.time.or(solution.problem().is_endless.then_some(0.0)) else {
+            return refuse(format!("give --time, from 0 to {}", solution.problem().horizon));
+        };
+        let evaluator = Evaluator::new(time, [self.gradient, self.control], &solution, &view)?;
         // The states and their results may be larger than the memory, so they pass a slab at a time.
         let (rows, widest) = (states.count(), spde.dimension().max(view.states.width()).max(states.width));
         let least = (MOST_FOR_A_THREAD / widest).clamp(LANES, 512);
@@ -121,6 +124,8 @@ pub struct Evaluator<'a> {
     noise_basis: Operator,
     /// Each further vector, and whether it is in the coordinates of the noise.
     maps: Vec<(&'static str, StateMap, bool)>,
+    /// The problem's own controls.
+    controls: Option<StateMap>,
     /// How many states were outside so far.
     strays: Cell<usize>,
 }
@@ -132,18 +137,27 @@ impl<'a> Evaluator<'a> {
         solution: &'a Solution,
         view: &'a View,
     ) -> Result<Self> {
-        let mut maps = Vec::new();
+        let (mut maps, mut controls) = (Vec::new(), None);
         if gradient {
             maps.push(("gradient", solution.gradient(time)?, false));
         }
         if control {
             solution.check_control()?;
-            maps.extend([
-                ("control", solution.control(time)?, true),
-                ("forcing", solution.forcing(time)?, false),
-            ]);
+            match solution.control(time)? {
+                shift if view.controls.0.is_empty() => maps.push(("control", shift, true)),
+                own => controls = Some(own),
+            }
+            maps.push(("forcing", solution.forcing(time)?, false));
         }
-        Ok(Self { solution, time, view, noise_basis: solution.noise_basis()?, maps, strays: Cell::new(0) })
+        Ok(Self {
+            solution,
+            time,
+            view,
+            noise_basis: solution.noise_basis()?,
+            maps,
+            controls,
+            strays: Cell::new(0),
+        })
     }
 
     pub fn at(&self, states: &[f64]) -> Result<Columns> {
@@ -151,16 +165,20 @@ impl<'a> Evaluator<'a> {
         self.strays.update(|strays| strays + outside.iter().filter(|&&is_outside| is_outside).count());
         let flag = |name, flags: Vec<bool>| (Field::Flag(name), flags.into_iter().map(f64::from).collect());
         let vector = |name, values, is_direction| {
-            let View { states, noises } = self.view;
+            let (View { states, noises, .. }, name) = (self.view, &self.view.name(name));
             Ok::<_, Failure>(if is_direction {
                 (noises.field(name), self.view.directions(&self.noise_basis, values)?)
             } else {
                 (states.field(name), states.show(values)?)
             })
         };
-        let mut columns = vec![(Field::number("u"), u), flag("outside", outside)];
+        let mut columns = vec![(Field::number(&self.view.name("u")), u), flag("outside", outside)];
         columns.extend(self.solution.problem().obstacle.is_some().then(|| flag("stop", stop)));
         columns.push(vector("z", z, true)?);
+        if let Some(controls) = &self.controls {
+            let fields = Vec::from_iter(self.view.controls.fields());
+            columns.extend(Columns::from_rows(&fields, &self.view.show_controls(controls.at(states)?)?).0);
+        }
         for (name, map, is_direction) in &self.maps {
             columns.push(vector(name, map.at(states)?, *is_direction)?);
         }

@@ -1,12 +1,13 @@
 use dbdp::stochastic::{Scheme, Simulation};
 use dbdp::{Cost, Kolmogorov, Spde};
+use dbdp_problems::Stated;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::console::Console;
 use crate::failure::{Result, refuse};
 use crate::figures::{counted, with_error};
-use crate::options::{Settings, Target, saved};
+use crate::options::{Settings, Target, finite, saved};
 use crate::paths::{Paths, Recording};
 use crate::ranks;
 use crate::records::{Destination, Field};
@@ -27,6 +28,9 @@ pub struct Simulate {
     /// The time steps of a path; a cost takes its own
     #[arg(long, value_name = "N", default_value_t = 100)]
     steps: usize,
+    /// Where paths end, if the horizon is infinite [default: when the cost that is left is negligible]
+    #[arg(long, value_name = "T", value_parser = finite)]
+    until: Option<f64>,
     /// Keep every N-th step, and the last
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     every: u32,
@@ -65,27 +69,47 @@ impl Simulate {
         if ranks::part() { console.answer(&json, || text) } else { Ok(()) }
     }
 
+    /// The time that `--until` gives.
+    fn end(&self, is_endless: bool) -> Result<Option<f64>> {
+        match self.until {
+            Some(_) if !is_endless => refuse("--until is for an infinite horizon; remove it"),
+            end => Ok(end),
+        }
+    }
+
     fn forward(&self, console: &Console) -> Result<Answer> {
         if self.controlled {
             return refuse("--controlled needs a solution; run `dbdp solve FILE --out DIR`, and give DIR");
         }
         let Kolmogorov { spde, start, horizon, .. } =
             self.target.load(&Settings::default(), console)?.0.problem.equation;
+        let Some(horizon) =
+            self.end(horizon == f64::INFINITY)?.or(Some(horizon).filter(|end| end.is_finite()))
+        else {
+            return refuse(
+                "the horizon is infinite; give --until, or solve the problem and simulate its solution",
+            );
+        };
         let simulation = Simulation::new(&spde, &start, horizon).steps(self.steps).seed(self.seed);
         let paths = simulation.scheme(self.scheme.unwrap_or_default()).paths()?;
         self.record(Paths::Forward(paths.into(), self.single), &spde, console)
     }
 
     fn solved(&self, console: &Console) -> Result<Answer> {
-        if !self.target.set.is_empty() || self.scheme.is_some() || self.single {
+        if (!self.target.set.is_empty() && !self.controlled) || self.scheme.is_some() || self.single {
             return refuse(
-                "--set, --scheme and --single are for a problem file, and a saved solution is fixed; remove them",
+                "--scheme and --single are for a problem file, and so is --set without --controlled; remove them",
             );
         }
         self.target.threads.start()?;
-        let solution = &saved(&self.target.problem, console)?.solution;
+        let saved = saved(&self.target.problem, console)?;
+        let solution = match &self.target.set[..] {
+            [] => &saved.solution,
+            set => &saved.solution.on_plant(&Stated::of(&saved).with(set, &[])?.problem.equation)?,
+        };
+        let end = self.end(solution.problem().is_endless)?.unwrap_or(solution.problem().horizon);
         let paths = || {
-            let paths = solution.trajectories(self.steps, self.seed, self.controlled)?;
+            let paths = solution.trajectories_until(end, self.steps, self.seed, self.controlled)?;
             self.record(
                 Paths::Solved(paths.into(), solution.noise_basis()?),
                 &solution.problem().spde,

@@ -30,6 +30,8 @@ pub struct Solve {
     /// Replace a solution that is in that folder, once the new one is ready
     #[arg(long, requires = "out")]
     overwrite: bool,
+    #[arg(long, help = "Also give the derivative of the value in each plain number of [define]")]
+    sensitivities: bool,
     #[command(flatten)]
     settings: Settings,
 }
@@ -69,8 +71,9 @@ impl Solve {
         let (problem, team) = (&stated.problem, Team::current());
         if !team.is_lead() {
             // The lead says whether anything is left to train, and sends its checkpoint or its start.
-            if team.any(false) {
-                problem.solver.solve(&problem.equation)?;
+            let solution = team.any(false).then(|| problem.solver.solve(&problem.equation)).transpose()?;
+            if let Some(solution) = solution.filter(|_| self.sensitivities) {
+                Summary::new(&solution, None).with_sensitivities(&stated)?;
             }
             ranks::part();
             return Ok(());
@@ -80,7 +83,9 @@ impl Solve {
             Some(path) => self.claim(path, problem).map(|(folder, earlier)| (Some(folder), earlier))?,
             None => (None, Earlier::Unfinished(None)),
         };
-        team.any(matches!(earlier, Earlier::Unfinished(_)));
+        if !team.any(matches!(earlier, Earlier::Unfinished(_))) {
+            ranks::part();
+        }
         let solution = match earlier {
             Earlier::Finished(solution) => *solution,
             Earlier::Unfinished(checkpoint) => {
@@ -94,14 +99,16 @@ impl Solve {
                 )?
             }
         };
-        ranks::part();
         let solved = Arc::new(Saved { solution, origin: stated.origin() });
         let (solution, origin) = (&solved.solution, solved.origin.as_ref());
         console.keep(&solved);
         if let Some(folder) = &folder {
             folder.save(solution, origin)?;
         }
-        let summary = Summary::new(solution, problem.exact.as_ref());
+        let summary = Summary::new(solution, None);
+        let summary = if self.sensitivities { summary.with_sensitivities(&stated)? } else { summary };
+        ranks::part();
+        let summary = summary.with_truth(problem.exact.as_ref());
         let mut saved = String::new();
         if let Some((folder, path)) = folder.zip(self.out) {
             folder.write(REPORT, report::page(&summary, origin, problem.exact.as_ref()).as_bytes())?;

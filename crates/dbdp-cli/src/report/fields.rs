@@ -97,6 +97,17 @@ pub fn states(sample: &Sample, scales: &[Scale]) -> Html {
     drawn.chain((count > MOST_COMPONENTS).then(|| Html::text(note).within("p"))).collect()
 }
 
+/// Each of the problem's own controls, under its name.
+pub fn controls(sample: &Sample) -> Html {
+    let drawn = sample.controls.iter().take(MOST_COMPONENTS).flat_map(|trace| {
+        [
+            Html::text(format_args!("The control {}", trace.name)).within("h3"),
+            component(sample, trace, &Scale::of(trace.paths.iter().flatten())),
+        ]
+    });
+    drawn.collect()
+}
+
 /// z on the first path, for each component that noise reaches.
 pub fn z(sample: &Sample) -> impl Iterator<Item = Html> {
     let is_drawn = |trace: &&Trace| sample.z.len() == 1 || trace.paths[0].iter().any(|&z| z != 0.0);

@@ -15,6 +15,7 @@ pub struct Sample {
     pub times: Vec<f64>,
     pub states: Vec<Trace>,
     pub z: Vec<Trace>,
+    pub controls: Vec<Trace>,
     /// Y at each time.
     pub y: [Vec<f64>; SHOWN],
     /// At each time, the mean and the standard deviation of each coefficient over the whole block.
@@ -68,11 +69,12 @@ impl Sample {
         // A rough solution is quick to find, and its report should be as quick.
         let (spde, steps) = (&solution.problem().spde, 4 * (solution.sizes().steps / 2).clamp(3, 16));
         let trajectories = solution.trajectories(steps, 0, is_controlled)?;
-        let ([mut xs, mut ys, mut zs], mut law) = (<[[Vec<f64>; SHOWN]; 3]>::default(), Vec::new());
-        trajectories.block(0, |_, x, y, z| {
+        let ([mut xs, mut ys, mut zs, mut cs], mut law) = (<[[Vec<f64>; SHOWN]; 4]>::default(), Vec::new());
+        trajectories.block_with_controls(0, |_, x, y, z, controls| {
             for lane in 0..SHOWN {
                 xs[lane].extend(block::lane(x, lane));
                 ys[lane].push(y[lane].into());
+                cs[lane].extend(block::lane(controls, lane));
                 zs[lane].extend(block::lane(z, lane));
             }
             law.push(x.iter().map(|row| mean_and_deviation(&row.map(f64::from))).collect());
@@ -82,7 +84,11 @@ impl Sample {
             (*x, *z) =
                 (view.states.show(std::mem::take(x))?, view.directions(&noise_basis, std::mem::take(z))?);
         }
+        for controls in cs.iter_mut().filter(|controls| !controls.is_empty()) {
+            *controls = view.show_controls(std::mem::take(controls))?;
+        }
         Ok(Self {
+            controls: Trace::all(&view.controls, &cs),
             times: (0..=steps).map(|step| trajectories.time(step)).collect(),
             states: Trace::all(&view.states, &xs),
             z: Trace::all(&view.noises, &zs),

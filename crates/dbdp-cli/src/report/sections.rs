@@ -26,6 +26,7 @@ pub fn answer(summary: &Summary) -> Html {
     let notes = warnings.into_iter().chain(summary.notes.clone());
     Html::from_iter([
         Html::text(summary.value()).within("p class=value"),
+        summary.further().into_iter().map(|line| Html::text(line).within("p")).collect(),
         Html::text(format_args!(
             "With {} {:e}: {}",
             summary.tolerance().0,
@@ -59,18 +60,22 @@ pub struct Control {
 }
 
 pub fn control(Control { costs, sample }: Control, scales: &[Scale]) -> Html {
-    let words = "From the start without its spread, under the feedback a = ∂ψ/∂z, in the same colours as above. \
+    let words = "From the start without its spread, under the feedback, in the same colours as above. \
         The bounds hold at 95%.";
     section(
         "Control",
         words,
-        [Html::table(costs).within("div class=narrow"), fields::states(&sample, scales)],
+        [
+            Html::table(costs).within("div class=narrow"),
+            fields::states(&sample, scales),
+            fields::controls(&sample),
+        ],
     )
 }
 
 /// Runs the feedback, if the problem is one of control.
 pub fn controlled(solution: &Solution) -> Result<Option<Control>> {
-    if !solution.problem().driver.uses(&[Variable::Zk]) {
+    if !solution.problem().driver.uses(&[Variable::Zk]) && solution.problem().spde.controls.is_empty() {
         return Ok(None);
     }
     let (is_control, (idle, sample)) = rayon::join(

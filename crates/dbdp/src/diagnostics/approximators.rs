@@ -38,8 +38,11 @@ impl<'a> Approximators<'a> {
         let what = match &self.equation {
             Equation { obstacle: Some(_), .. } => "an obstacle",
             Equation { model, .. } if model.jumps.is_some() => "jumps",
-            _ if self.equation.hamiltonian.is_some() || self.equation.problem.is_endless => {
-                "controls or an infinite horizon"
+            _ if self.equation.hamiltonian.is_some()
+                || self.equation.barrier.is_some()
+                || self.equation.problem.is_endless =>
+            {
+                "controls, an exit or an infinite horizon"
             }
             _ if self.scheme == Scheme::Exact => "the exact step, which has no increments ΔW",
             _ => return Ok(self),

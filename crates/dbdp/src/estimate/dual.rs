@@ -51,6 +51,16 @@ impl Hindsight {
         next
     }
 
+    /// After step `j`, where the holder may stop only on dates. There is a `shortfall` if this is one.
+    pub fn after_date(&self, j: usize, shortfall: Option<&Expr>, residual: &Expr) -> Self {
+        let best = match shortfall {
+            _ if j == 0 => f64::from(f32::MIN).into(),
+            Some(shortfall) => self.best.max(&self.residuals - shortfall),
+            None => self.best.clone(),
+        };
+        Self { residuals: &self.residuals + residual, best, ..self.clone() }
+    }
+
     /// The best take of a path that has reached T after this many steps.
     pub fn best(&self, steps: usize) -> Expr {
         if steps > 1 { self.best.max(&self.residuals) } else { self.residuals.clone() }

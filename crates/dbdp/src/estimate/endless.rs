@@ -37,9 +37,12 @@ pub(crate) fn running_costs(approximation: Approximation, coverage: &Coverage) -
             let running = context.driver.at(&t, x, &unknowns)
                 - context.gain(&t, x, &control, &unknowns.z)
                 - &growth * unknowns.y;
+            // What an exit or an obstacle is still to pay counts as if it were spread over the horizon.
+            let may_end = context.stopping.is_some() || context.equation.barrier.is_some();
+            let owed = if may_end { 3.0 / grid.horizon * now.at(x).u.abs() } else { 0.0.into() };
             let weight = weight * now.goes_on(x);
             let next = transition.steered(x, normals, &control, &Expr::from(0.0));
-            [next, &weight * (transition.h * growth).exp(), transition.h * weight * running.abs()]
+            [next, &weight * (transition.h * growth).exp(), transition.h * weight * (running.abs() + owed)]
         });
         let [next, later, cost] =
             step.compile().run([&x, &weight, &stream.normals(transition.normals())], &mut scratch);

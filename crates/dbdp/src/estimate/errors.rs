@@ -45,7 +45,7 @@ impl Parts {
 }
 
 /// What the solver found out about its own solution. None of it uses a known answer.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Estimate {
     /// u(0, start).
     pub value: f64,
@@ -75,7 +75,12 @@ pub(crate) struct Excess {
 impl Excess {
     /// The tolerance is reached when this is at most 1.
     pub fn worst(&self) -> f64 {
-        self.value.total.max(self.u.total).max(self.z.total)
+        self.most(|parts| parts.total)
+    }
+
+    /// The largest that one part is in any of the errors.
+    pub fn most(&self, part: fn(&Parts) -> f64) -> f64 {
+        part(&self.value).max(part(&self.u)).max(part(&self.z))
     }
 }
 

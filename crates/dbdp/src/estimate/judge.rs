@@ -25,6 +25,10 @@ const GROWTH: [f64; 2] = [1.3, 16.0];
 /// Paths aim this far below the bar that is allowed, since their noise is itself an estimate.
 const AIM: f64 = 0.85;
 
+/// The factor on the labels at each state, and the share of the gap that it must leave to be tried again.
+const DEEPER: usize = 4;
+const NARROWS: f64 = 0.7;
+
 /// The work that an estimate may do beyond its first paths.
 #[derive(Clone, Copy)]
 pub(crate) struct Allowance {
@@ -55,6 +59,7 @@ pub(crate) struct Verdict {
     /// The part of its excess that further rounds can lower.
     pub excess: Excess,
     pub paths: usize,
+    pub draws: usize,
     pub work: f64,
 }
 
@@ -72,7 +77,7 @@ impl Judge<'_> {
     /// Runs some of the ladder's paths again on the same noise, in double precision and on finer rules.
     fn measure_twins(&self, ladder: &Ladder, others: &mut Others) -> Result<()> {
         let (context, engine) = (self.approximation.context, self.engine);
-        let (own, blocks) = (&ladder.rungs[1].paths, 0..(ladder.paths() / LANES).div_ceil(TWIN_SHARE));
+        let (own, blocks) = (&ladder.rung(1).paths, 0..(ladder.paths() / LANES).div_ceil(TWIN_SHARE));
         let mut mean = |paths: &PathSum, engine: &Engine| {
             let sums = paths.draw(engine, blocks.clone())?;
             others.work += sums.work;
@@ -86,7 +91,7 @@ impl Judge<'_> {
             let rules = self.sizes.rules.times(FINER);
             let context = &Context::new(context.equation.refined(rules.fineness)?, rules.marks)
                 .with_substeps(context.substeps);
-            let finer = mean(&ladder.twin(1, Approximation { context, ..self.approximation }), engine)?;
+            let finer = mean(&ladder.twin(Approximation { context, ..self.approximation }), engine)?;
             others.quadrature = (finer - plain).abs() * FINER as f64 / (FINER - 1) as f64;
         }
         Ok(())
@@ -176,12 +181,21 @@ impl Judge<'_> {
     pub fn run(&self, allowance: impl Fn() -> Allowance) -> Result<Verdict> {
         let rule = (Rule::Learned { points: 2 }, self.findings.remainder.steepness());
         let (mut ladder, mut others) = (
-            Ladder::new(self.approximation, self.coverage, rule, self.engine, self.sizes.paths)?,
+            Ladder::new(
+                self.approximation,
+                self.coverage,
+                rule,
+                self.engine,
+                [self.sizes.paths, self.sizes.draws],
+            )?,
             Others::default(),
         );
         self.measure_twins(&ladder, &mut others)?;
         self.measure_rivals(&ladder, &mut others)?;
         let first_work = ladder.work + others.work;
+        // On dates, the gap between the bounds is the labels' noise until more of them stop narrowing it.
+        let mut last_gap =
+            if self.approximation.context.problem().exercise.is_some() { f64::INFINITY } else { 0.0 };
         loop {
             let (estimate, work) = (self.estimate(&ladder, &others)?, ladder.work + others.work);
             let (Parts { total, time, sampling, .. }, allowed) =
@@ -189,12 +203,18 @@ impl Judge<'_> {
             let (fixed, excess) = (total - time - sampling, self.reducible(&ladder, &estimate));
             // Paths and grids are of no use beyond a share of what they cannot mend.
             let room = (allowed - fixed).max(fixed / 2.0);
-            let is_last = excess.u.total.max(excess.z.total) <= 1.0 && fixed < allowed;
+            let gap = ladder.read(true).error.training;
+            let is_noise = gap < NARROWS * last_gap && gap > allowed / 3.0;
+            let is_last = excess.u.total.max(excess.z.total) <= 1.0 && (fixed < allowed || is_noise);
             let left = first_work - work + if is_last { allowance().much } else { allowance().little };
             let wanted = (sampling / (AIM * room - time.min(room / 2.0))).powi(2);
             let factor = wanted.max(GROWTH[0]).min(GROWTH[1].min(1.0 + left / ladder.work_to_double()));
 
-            if total <= allowed || time + sampling <= room.min(fixed / 2.0) {
+            if total > allowed && is_noise && gap > time && DEEPER as f64 * ladder.work_to_double() <= left {
+                last_gap = gap;
+                ladder.deepen(DEEPER, ladder.paths())?;
+                continue;
+            } else if total <= allowed || time + sampling <= room.min(fixed / 2.0) {
             } else if time > (room / 2.0).max(sampling)
                 && ladder.work_to_climb().is_some_and(|work| work <= left)
             {
@@ -207,7 +227,9 @@ impl Judge<'_> {
                 }
                 continue;
             }
-            return Ok(Verdict { estimate, excess, paths: ladder.paths(), work });
+            // Without noise, one block stands for any number of paths.
+            let paths = ladder.paths().max(self.sizes.paths);
+            return Ok(Verdict { estimate, excess, paths, draws: ladder.draws, work });
         }
     }
 }

@@ -32,10 +32,14 @@ pub(crate) struct Ladder<'a> {
     steepness: f64,
     engine: &'a Engine,
     /// From the coarsest.
-    pub(super) rungs: Vec<Rung<'a>>,
+    rungs: Vec<Rung<'a>>,
     /// How often the finest grid halves the networks' steps.
     halvings: i32,
     blocks: usize,
+    /// The labels at each state of a path.
+    pub draws: usize,
+    /// Whether steps have no error, so that one grid is enough.
+    is_exact: bool,
     to_value: Box<dyn Fn(f64) -> f64 + Sync + Send>,
     pub work: f64,
 }
@@ -60,10 +64,11 @@ impl<'a> Ladder<'a> {
         coverage: &'a Coverage,
         (rule, steepness): (Rule<'a>, f64),
         engine: &'a Engine,
-        paths: usize,
+        [paths, draws]: [usize; 2],
     ) -> Result<Self> {
         let grid = approximation.grid();
-        let can_coarsen = 3 * grid.halved(-1).len() <= 2 * (grid.steps() + 1);
+        let is_exact = approximation.context.can_leap();
+        let can_coarsen = !is_exact && 3 * grid.halved(-1).len() <= 2 * (grid.steps() + 1);
         let to_value = Box::new(PathSum::new(approximation, coverage, rule, 0, Purpose::Cost).value()?);
         let (halvings, blocks) = (if can_coarsen { -2 } else { -1 }, paths.div_ceil(LANES));
         // Without noise all paths are alike.
@@ -77,19 +82,26 @@ impl<'a> Ladder<'a> {
             rungs: Vec::new(),
             halvings,
             blocks,
+            draws,
+            is_exact,
             to_value,
             work: 0.0,
         };
-        (0..3).try_for_each(|_| ladder.climb())?;
+        (0..if is_exact { 1 } else { 3 }).try_for_each(|_| ladder.climb())?;
         Ok(ladder)
     }
 
-    /// The sum on the same grid and the same noise as rung `k`, for another approximation.
-    pub(super) fn twin<'b>(&self, k: usize, approximation: Approximation<'b>) -> PathSum<'b>
+    /// One of the three grids, from the coarsest. If steps are exact they are all the same.
+    pub(super) fn rung(&self, k: usize) -> &Rung<'a> {
+        &self.rungs[k.min(self.rungs.len() - 1)]
+    }
+
+    /// The sum on the same grid and the same noise as the middle rung, for another approximation.
+    pub(super) fn twin<'b>(&self, approximation: Approximation<'b>) -> PathSum<'b>
     where
         'a: 'b,
     {
-        self.on(self.halvings + 1 - (self.rungs.len() - k) as i32, approximation)
+        self.on(self.halvings - i32::from(!self.is_exact), approximation)
     }
 
     fn on<'b>(&self, halvings: i32, approximation: Approximation<'b>) -> PathSum<'b>
@@ -103,7 +115,7 @@ impl<'a> Ladder<'a> {
             halvings,
             Purpose::Value { rung: (halvings + 1) as usize },
         );
-        paths.steepness = self.steepness;
+        (paths.steepness, paths.draws) = (self.steepness, self.draws);
         paths
     }
 
@@ -115,7 +127,7 @@ impl<'a> Ladder<'a> {
     pub fn work_to_climb(&self) -> Option<f64> {
         self.rungs
             .last()
-            .filter(|finest| 2 * finest.paths.steps() <= MOST_STEPS)
+            .filter(|finest| !self.is_exact && 2 * finest.paths.steps() <= MOST_STEPS)
             .map(|finest| 2.0 * finest.sums.work)
     }
 
@@ -146,17 +158,27 @@ impl<'a> Ladder<'a> {
         Ok(())
     }
 
+    /// Draws this many `paths` afresh, with `factor` times the labels at each state.
+    pub fn deepen(&mut self, factor: usize, paths: usize) -> Result<()> {
+        let count = self.rungs.len();
+        (self.draws, self.blocks, self.halvings) =
+            (factor * self.draws, paths.div_ceil(LANES), self.halvings - count as i32);
+        self.rungs.clear();
+        (0..count).try_for_each(|_| self.climb())
+    }
+
     /// The value of the rule on the finest grid. If `is_optimal`, the value is to be that of the best
     /// rule for stopping, which lies between it and the value with hindsight.
     pub fn read(&self, is_optimal: bool) -> Reading {
         let [coarse, middle, fine] = [0, 1, 2].map(|k| {
-            let Sums { residuals, regret, .. } = self.rungs[k].sums;
+            let Sums { residuals, regret, .. } = self.rung(k).sums;
             let regret = if is_optimal { regret } else { Default::default() };
             let [low, high] = [residuals.mean, residuals.mean + regret.mean].map(&self.to_value);
             Level {
                 value: (low + high) / 2.0,
                 half_gap: (high - low) / 2.0,
-                noise: residuals.standard_error(),
+                noise: residuals.standard_error()
+                    + if is_optimal { regret.standard_error() / 2.0 } else { 0.0 },
             }
         });
         // Next to a singularity in t the order can be anything, and noise may hide how low it is.
@@ -168,8 +190,8 @@ impl<'a> Ladder<'a> {
         let fastest = 0.5f64.powf(order);
         let (time, hidden) = time_error([coarse, middle, fine], fastest);
         // Where every grid is too coarse for a sharp feedback, they can agree and all be off.
-        let time = time.max(2.0 * self.rungs[2].sums.doubt.mean.abs());
-        let [_, middle, finest] = [0, 1, 2].map(|k| self.rungs[k].sums.residuals);
+        let time = time.max(2.0 * self.rung(2).sums.doubt.mean.abs());
+        let [_, middle, finest] = [0, 1, 2].map(|k| self.rung(k).sums.residuals);
         let tails = 1.0 + TAILS * (finest.concentration() * middle.concentration()).sqrt();
         // A payoff that none of n paths has met may still have a chance of 3 in n.
         let is_unmet = finest.deviation() * finest.count.sqrt() < self.coverage.peak / 2.0;
@@ -185,7 +207,7 @@ impl<'a> Ladder<'a> {
             error: error.added(),
             standard_error: fine.noise,
             deviation: finest.deviation(),
-            swell: self.rungs[2].sums.swell.mean,
+            swell: self.rung(2).sums.swell.mean,
         }
     }
 

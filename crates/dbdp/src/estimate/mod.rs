@@ -16,5 +16,5 @@ pub(crate) use errors::Excess;
 pub use errors::{Estimate, Parts};
 pub(crate) use judge::{Allowance, Judge};
 pub(crate) use ladder::Ladder;
-pub(crate) use path_sum::Rule;
+pub(crate) use path_sum::{PathSum, Rule};
 pub(crate) use probes::{Findings, probe};

@@ -146,16 +146,22 @@ impl Tally {
     }
 }
 
-/// (x, traits, normals, tally) ↦ the next state and tally.
-type Advance = Program<4, 2>;
+struct Advance {
+    /// (x, traits, normals, tally, the sum of the further labels) ↦ the next state and tally.
+    step: Program<5, 2>,
+    /// (x, normals, that sum) ↦ the sum with one more label.
+    further: Option<Program<3>>,
+}
 
-pub(super) struct PathSum<'a> {
+pub(crate) struct PathSum<'a> {
     approximation: Approximation<'a>,
     coverage: &'a Coverage,
     rule: Rule<'a>,
     purpose: Purpose,
     /// What multiplies a sum in its exponential moment.
     pub steepness: f64,
+    /// The labels at each state of a path. Their noise would widen the gap between the two bounds.
+    pub draws: usize,
     positions: Vec<f64>,
     times: Vec<f64>,
     kept: Vec<OnceLock<Arc<Advance>>>,
@@ -173,7 +179,7 @@ impl<'a> PathSum<'a> {
         let positions = approximation.grid().halved(halvings);
         let times = positions.iter().map(|&position| approximation.grid().time(position)).collect();
         let kept = positions[1..].iter().map(|_| OnceLock::new()).collect();
-        Self { approximation, coverage, rule, purpose, steepness: 0.0, positions, times, kept }
+        Self { approximation, coverage, rule, purpose, steepness: 0.0, draws: 1, positions, times, kept }
     }
 
     pub fn steps(&self) -> usize {
@@ -238,18 +244,33 @@ impl<'a> PathSum<'a> {
         let reading = now.at(&step.x);
         let u = if j == 0 { &reading.continuation } else { &reading.u };
         tally.doubt = tally.doubt + &weight * &step.doubt;
-        let mut residual = &step.label - u;
-        if let Some(((is_on, hindsight), payoff)) = tally.stopping.as_mut().zip(now.payoff(&step.x)) {
-            *hindsight =
-                hindsight.after(&self.times[..=j], &(&weight * (u - payoff)), &(&weight * &residual));
+        let others = Expr::input(1);
+        let mut residual = (&step.label + &others) / self.draws as f64 - u;
+        if let Some((is_on, hindsight)) = &mut tally.stopping {
+            let is_inside = context.is_inside(span.0, &step.x);
+            let shortfall = now.payoff(&step.x).map(|payoff| &weight * is_inside * (u - payoff));
+            *hindsight = match shortfall {
+                Some(shortfall) if context.problem().exercise.is_none() => {
+                    hindsight.after(&self.times[..=j], &shortfall, &(&weight * &residual))
+                }
+                shortfall => hindsight.after_date(j, shortfall.as_ref(), &(&weight * &residual)),
+            };
             *is_on = if j == 0 { 1.0.into() } else { &*is_on * now.goes_on(&step.x) };
             residual = &*is_on * residual;
         }
         (tally.sum, tally.unweighted) =
             (tally.sum + weight * &residual, tally.unweighted + &tally.weight * residual);
-        tally.weight = tally.weight * &step.weight;
-        let outputs = [step.next(shift), tally.packed()];
-        Ok(Function { inputs: [step.x, traits, step.normals, before], outputs }.compile())
+        let next = step.next(shift);
+        tally.weight = tally.weight * step.weight(&next);
+        let further = (self.draws > 1).then(|| {
+            Function {
+                inputs: [&step.x, &step.normals, &others].map(Expr::clone),
+                outputs: [&others + &step.label],
+            }
+            .compile()
+        });
+        let inputs = [step.x, traits, step.normals, before, others];
+        Ok(Advance { step: Function { inputs, outputs: [next, tally.packed()] }.compile(), further })
     }
 
     /// Program `j`, and the work of building it if that had to be done.
@@ -258,10 +279,10 @@ impl<'a> PathSum<'a> {
             return Ok((program.clone(), 0.0));
         }
         let program = Arc::new(self.build(j)?);
-        if program.cost() * self.steps() < KEPT {
+        if program.step.cost() * self.steps() < KEPT {
             _ = self.kept[j].set(program.clone());
         }
-        Ok((program.clone(), Engine::work_to_build(&program)))
+        Ok((program.clone(), Engine::work_to_build(&program.step)))
     }
 
     /// Takes these chunks from the mean of the start to T. It returns their tallies, the work of
@@ -278,7 +299,9 @@ impl<'a> PathSum<'a> {
             (chunks.par_iter().map(begin).collect(), self.kept.iter().map(|_| OnceLock::new()).collect());
         let build = |j: usize| {
             let (program, building) = self.program(j)?;
-            _ = work[j].set([building, engine.work_to_run(&program)]);
+            let further = program.further.as_ref().map_or(0.0, |further| engine.work_to_run(further));
+            _ = work[j]
+                .set([building, engine.work_to_run(&program.step) + (self.draws - 1) as f64 * further]);
             Ok(program)
         };
         engine.sweep(
@@ -286,8 +309,23 @@ impl<'a> PathSum<'a> {
             &mut items,
             build,
             |j, program, (chunk, traits, state)| {
-                let normals = engine.normals(self.purpose, j, chunk, program.input_widths()[2]);
-                *state = engine.run(program, [&state[0], traits, &normals, &state[1]]);
+                let normals = |draw: usize| {
+                    engine.normals(
+                        self.purpose,
+                        j + draw * self.steps(),
+                        chunk,
+                        program.step.input_widths()[2],
+                    )
+                };
+                let mut others = [engine.repeated(&[0.0], chunk)];
+                for (further, draw) in program
+                    .further
+                    .iter()
+                    .flat_map(|further| (1..self.draws).map(move |draw| (further, draw)))
+                {
+                    others = engine.run(further, [&state[0], &normals(draw), &others[0]]);
+                }
+                *state = engine.run(&program.step, [&state[0], traits, &normals(0), &state[1], &others[0]]);
             },
         )?;
         let work = [0, 1].map(|k| work.iter().filter_map(OnceLock::get).map(|work| work[k]).sum());
@@ -307,7 +345,7 @@ impl<'a> PathSum<'a> {
     }
 
     /// Draws these blocks of paths.
-    pub fn draw(&self, engine: &Engine, blocks: Range<usize>) -> Result<Sums> {
+    pub(super) fn draw(&self, engine: &Engine, blocks: Range<usize>) -> Result<Sums> {
         let finish = Function::new([self.tally_rows()], |[tally]| {
             let Tally { sum, doubt, stopping, unweighted, likelihoods, .. } = self.unpacked(tally);
             let regret = stopping.map_or(0.0.into(), |(_, hindsight)| hindsight.best(self.steps()) - &sum);
@@ -348,13 +386,24 @@ impl<'a> PathSum<'a> {
         Ok(total)
     }
 
+    /// The mean residual and the mean regret in each of several batches, of so many blocks each.
+    pub fn draw_in_batches(&self, engine: &Engine, batches: usize, blocks: usize) -> Result<Vec<[f64; 2]>> {
+        let means = |batch: usize| {
+            self.draw(engine, batch * blocks..(batch + 1) * blocks)
+                .map(|sums| [sums.residuals.mean, sums.regret.mean])
+        };
+        (0..batches).map(means).collect()
+    }
+
     /// A mean of the residuals ↦ the value, with the choice to stop at once.
     pub fn value(&self) -> Result<impl Fn(f64) -> f64 + use<>> {
         let now = self.approximation.at(0.0, 1)?;
         let (x, reading) = now.graphs();
+        let is_inside =
+            !now.context.is_inside(0.0, &Expr::constant(&now.context.problem().start.mean)).is_zero();
         let outputs = [
             reading.continuation,
-            now.payoff(x).filter(|_| self.stops()).unwrap_or(f64::NEG_INFINITY.into()),
+            now.payoff(x).filter(|_| self.stops() && is_inside).unwrap_or(f64::NEG_INFINITY.into()),
         ];
         let [going_on, payoff] =
             Function { inputs: [x.clone()], outputs }.compile().at([&now.context.problem().start.mean]);

@@ -60,6 +60,21 @@ pub(crate) struct Findings {
 impl Findings {
     /// The share of the probes that are at time 0.
     pub const AT_START: f64 = 1.0 / TIMES.len() as f64;
+
+    /// The same, unless some probes ran away. Then nothing is known of a u of this `size`.
+    pub fn or_unknown(self, size: f64) -> Self {
+        let unknown = |size| Measured { size, error: Parts { training: size, ..Parts::default() }.added() };
+        let is_finite = |own: &Measured| (own.size + own.error.total).is_finite();
+        if is_finite(&self.u) && is_finite(&self.z) && self.remainder.noise.is_finite() {
+            return self;
+        }
+        Self {
+            u: unknown(size),
+            z: unknown(1.0),
+            remainder: Remainder { of_u: size / 2.0, ..Remainder::default() },
+            ..self
+        }
+    }
 }
 
 /// A quarter of the probes follow the feedback from the start, since the value depends on those.
@@ -144,10 +159,10 @@ impl Prober<'_> {
         let step = Step::new(&now, &later, self.coverage, &Policy::Feedback)?;
         let ([gap, slope], next) = ([1, step.x.width()].map(Expr::input), step.next(0.0));
         let (residual, weight) =
-            (&step.label - now.at(&step.x).continuation, (&step.weight * later.goes_on(&next)).frozen());
+            (&step.label - now.at(&step.x).continuation, step.weight(&next) * later.goes_on(&next).frozen());
         let carried = match self.slopes {
             Slopes::Differences => slope.clone(),
-            _ => (&residual + &weight * next.dot(&slope)).gradient(&step.x),
+            _ => (&residual + weight.frozen() * next.dot(&slope) + &weight * &gap).gradient(&step.x),
         };
         let outputs = [residual + weight * &gap, carried];
         Ok(Function { inputs: [step.x, step.normals, gap, slope], outputs }.compile())
@@ -247,7 +262,7 @@ impl Prober<'_> {
         *work += works.iter().filter_map(OnceLock::get).sum::<f64>()
             + walk.work(engine, 2.0 * branches as f64 * paths);
 
-        let half = branches / 2;
+        let half = (branches / 2).max(sides);
         let add =
             |(_, Function { inputs: [x, normals, side, gap, slope], outputs: [own] }): (_, Function<5>)| {
                 let sum = Expr::input(own.width());
@@ -263,7 +278,8 @@ impl Prober<'_> {
             });
             mean
         };
-        let halves = |(nest, own): (&Nest, &[Branch])| [mean(nest, &own[..half]), mean(nest, &own[half..])];
+        let halves =
+            |(nest, own): (&Nest, &[Branch])| [mean(nest, &own[..half]), mean(nest, &own[branches - half..])];
         Ok(nests.par_iter().zip(items.par_chunks(branches)).map(halves).collect())
     }
 
@@ -403,12 +419,12 @@ pub(crate) fn probe(
     };
     let blocks = paths.div_ceil(TIMES.len() * LANES);
     let states = match context.equation.model.is_deterministic() {
-        true => blocks.div_ceil(BRANCHING / 2).max(2),
+        true => blocks.div_ceil(BRANCHING / 2),
         false => (blocks / BRANCHING).isqrt().max((blocks / 2).clamp(1, 2)),
     };
     // The grid itself only splits the error into its parts, so it gets fewer.
     let [coarse_branches, branches] = [8, 2].map(|share| {
-        if context.equation.model.is_deterministic() { 2 } else { 2 * (blocks / states / share).max(1) }
+        if context.equation.model.is_deterministic() { 1 } else { 2 * (blocks / states / share).max(1) }
     });
 
     let true_law = coverage.plain();

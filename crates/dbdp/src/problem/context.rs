@@ -1,6 +1,6 @@
 //! The equation, with what every time step derives from it.
 
-use hilbert_expr::Expr;
+use hilbert_expr::{Expr, Function};
 use stochastic::Model;
 
 use super::driver::{Driver, Unknowns};
@@ -33,7 +33,9 @@ impl Context {
         Self {
             driver: Driver::new(driver),
             roughness: Roughness::of(&equation),
-            stopping: obstacle.as_ref().map(|obstacle| Stopping::new(obstacle, problem.horizon)),
+            stopping: obstacle
+                .as_ref()
+                .map(|obstacle| Stopping::new(obstacle, problem.exercise.clone(), problem.horizon)),
             jumps: Jumps::of(model, marks),
             between_jumps,
             substeps: 1,
@@ -98,6 +100,22 @@ impl Context {
             .hamiltonian
             .as_ref()
             .map_or_else(|| control.dot(z), |own| own.moves.call([t, x, control])[0].dot(z))
+    }
+
+    /// 1 unless the state is beyond the exit.
+    pub fn is_inside(&self, t: f64, x: &Expr) -> Expr {
+        self.equation.barrier.as_ref().map_or(1.0.into(), |barrier| barrier.is_inside(&t.into(), x))
+    }
+
+    /// Whether one step from each date of exercise to the next has no error.
+    pub fn can_leap(&self) -> bool {
+        let Equation { model, driver: Function { inputs: [t, x, ..], outputs: [psi] }, barrier, .. } =
+            &self.equation;
+        self.stopping.as_ref().is_some_and(Stopping::has_dates)
+            && barrier.is_none()
+            && model.is_exact()
+            && self.driver.is_linear()
+            && !(self.driver.is_controlled() || psi.depends_on(t) || psi.depends_on(x))
     }
 
     /// Whether the problem is stated with controls of its own.

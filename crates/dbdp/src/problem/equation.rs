@@ -4,8 +4,13 @@ use hilbert_expr::{Expr, Function, Scope, Term, Variable};
 use stochastic::Model;
 
 use super::Kolmogorov;
+use super::barrier::Barrier;
 use super::hamiltonian::Hamiltonian;
-use crate::error::{Error, Result};
+use super::stopping::SAME_DATE;
+use crate::error::{Error, Result, check_range};
+
+/// What stands for a horizon of 0, since a grid needs a step.
+const INSTANT: f64 = 1e-30;
 
 /// The checked, projected form of a [`Kolmogorov`] equation.
 #[derive(Clone, Debug)]
@@ -20,6 +25,7 @@ pub struct Equation {
     pub driver: Function<5>,
     /// (t, x) ↦ the obstacle.
     pub obstacle: Option<Function<2>>,
+    pub(crate) barrier: Option<Barrier>,
     /// What the driver is derived from, if the problem has controls.
     pub(crate) hamiltonian: Option<Hamiltonian>,
     pub(super) fineness: usize,
@@ -37,17 +43,25 @@ impl Kolmogorov {
 }
 
 impl Equation {
-    /// Checks the problem, and projects it. An infinite horizon becomes 1.
+    /// Checks the problem, and projects it. An infinite horizon becomes 1, and one of 0 an instant.
     pub fn new(problem: &Kolmogorov) -> Result<Self> {
         if problem.horizon == f64::INFINITY {
             let reads_time = problem.terms().any(|term| term.uses(&[Variable::Time, Variable::Horizon]));
             return match (reads_time, problem.terminal.as_number()) {
                 (true, _) => Err(Error::Endless { what: "formula that reads t or T" }),
+                _ if problem.exercise.is_some() => Err(Error::Endless { what: "dates of exercise" }),
                 (_, Some(0.0)) => Self::new(&problem.followed_to(1.0)),
                 _ => Err(Error::Endless { what: "terminal" }),
             };
         }
-        Self::on(problem, problem.spde.model(problem.horizon)?, 1)
+        if problem.horizon == 0.0 {
+            return Self::new(&Kolmogorov { horizon: INSTANT, ..problem.clone() });
+        }
+        let model = problem.spde.model(problem.horizon)?;
+        for &date in problem.exercise.iter().flatten() {
+            check_range("a date of exercise", date, 0.0, problem.horizon * (1.0 + SAME_DATE))?;
+        }
+        Self::on(problem, model, 1)
     }
 
     /// The same, with `fineness` times the points in each rule of quadrature that is not exact.
@@ -76,12 +90,17 @@ impl Equation {
             outputs: scalar("terminal", spde.scope(*horizon, &(*horizon).into(), &x), &problem.terminal)?,
             inputs: [x.clone()],
         };
-        let obstacle = problem
-            .obstacle
-            .as_ref()
-            .map(|term| scalar("obstacle", spde.scope(*horizon, &t, &x), term))
-            .transpose()?;
-        let obstacle = obstacle.map(|outputs| Function { outputs, inputs: [t.clone(), x.clone()] });
+        let of_state = |part, term: &Term| {
+            scalar(part, spde.scope(*horizon, &t, &x), term)
+                .map(|outputs| Function { outputs, inputs: [t.clone(), x.clone()] })
+        };
+        let obstacle = problem.obstacle.as_ref().map(|term| of_state("obstacle", term)).transpose()?;
+        let barrier = match &problem.exit {
+            Some(exit) => {
+                Some(Barrier::new(of_state("when", &exit.when)?, of_state("value", &exit.value)?, &model))
+            }
+            None => None,
+        };
         let control = Expr::input(spde.control_layout().dimension().max(1));
         let scope = || {
             let scope = spde.with_controls(spde.scope(*horizon, &t, &x).with(Variable::Y, &y), &control);
@@ -111,6 +130,7 @@ impl Equation {
             terminal,
             driver,
             obstacle,
+            barrier,
             hamiltonian,
             fineness,
             is_steep: false,

@@ -4,11 +4,11 @@
 //! they enter the drift as Gc, and else ∇u; and rows of ∇²u if they change the noise. Then
 //! ψ(z) = price(c) + z · moves(c) at the best c, and the rest of the solver treats z as in any other problem.
 
-use hilbert_expr::{Expr, Function};
+use hilbert_expr::{Expr, Function, Unary};
 use stochastic::{Model, Steering};
 
-use super::Kolmogorov;
 use super::choice::{Choice, uneven};
+use super::{Kolmogorov, Unknowns};
 use crate::error::{Error, Result};
 
 /// The most coefficients whose noise the controls may change. Each costs a row of ∇²û.
@@ -34,10 +34,12 @@ pub(crate) struct Hamiltonian {
     pub best: Function<5>,
     /// Whether the best c changes gradually with z. Otherwise it jumps between its bounds.
     pub is_priced: bool,
+    /// Whether the controls enter the drift linearly, and nothing else of the dynamics.
+    pub only_pushes: bool,
     /// Controls within their bounds, where any price has a value.
     pub modest: Expr,
-    /// What brings a shaken control back within its bounds, unless it only pushes the state.
-    clip: Function<1>,
+    /// What brings any controls within their bounds.
+    pub bounded: Function<1>,
     signals: Vec<Signal>,
 }
 
@@ -85,7 +87,7 @@ impl Hamiltonian {
 
         let z = Expr::input(moves.width());
         let inputs = [t, x, y, &z, nonlocal].map(Expr::clone);
-        let sign = if problem.maximises { -1.0 } else { 1.0 };
+        let sign = problem.sign_of_cost();
         let typical = |graph: &Expr| {
             let own = Function { inputs: inputs.clone(), outputs: [graph.clone()] };
             own.call([&time, &state, &1.0.into(), &(sign * uneven(z.width(), 0.5)), &0.0.into()])[0].clone()
@@ -93,7 +95,7 @@ impl Hamiltonian {
         let objective =
             Function { inputs: [control.clone()], outputs: [sign * (&price.outputs[0] + z.dot(&moves))] };
         let choice = Choice { objective, controls: &problem.spde.controls, idle, typical: &typical };
-        let (is_priced, (modest, clip)) = (choice.is_priced()?, choice.bounds()?);
+        let (is_priced, (modest, bounded)) = (choice.is_priced()?, choice.bounds()?);
         for (own, (component, rows)) in problem.spde.controls.iter().zip(problem.spde.control_layout().iter())
         {
             let slope = choice.objective.outputs[0].gradient(control).select(rows.clone());
@@ -113,8 +115,9 @@ impl Hamiltonian {
             }],
             idle: idle.clone(),
             modest,
-            clip: if only_pushes { Function::new([idle.len()], |[control]| [control.clone()]) } else { clip },
+            bounded,
             is_priced,
+            only_pushes,
             price,
         })
     }
@@ -127,6 +130,21 @@ impl Hamiltonian {
         Function { inputs: inputs.clone(), outputs: [price + z.dot(&moves)] }
     }
 
+    /// The controls that are best if they are held for a step. `rate` is that step's cost for each unit of time, as
+    /// a graph in the input `held`. They are stationary, so a label needs no derivative of them, nor of ẑ.
+    pub fn best_held(&self, [t, x]: [&Expr; 2], at: &Unknowns, [rate, held, guess]: [&Expr; 3]) -> Expr {
+        let [price] = self.price.call([t, x, &at.y, &at.nonlocal, held]);
+        let z = (rate - price).gradient(held);
+        let reply =
+            Function { inputs: [held.clone()], outputs: self.best.call([t, x, &at.y, &z, &at.nonlocal]) };
+        let [first] = reply.call([guess]);
+        let change = &first - guess;
+        // Replies overshoot where the step is long. Aitken's rule gives their limit.
+        let [second] = reply.call([&first]);
+        let overshoot = ((first - second).dot(&change) * change.dot(&change).unary(Unary::Inverse)).max(0.0);
+        (guess + change / (1.0 + overshoot)).frozen()
+    }
+
     /// z, from ∇u as a graph in the input `x`.
     pub fn z(&self, t: &Expr, x: &Expr, gradient: &Expr) -> Expr {
         let read = |Signal { of_gradient, touched }: &Signal| {
@@ -137,8 +155,9 @@ impl Hamiltonian {
         Expr::concat(&Vec::from_iter(self.signals.iter().flat_map(read)))
     }
 
+    /// Shaken controls. They may pass their bounds only if they just push the state.
     pub fn allowed(&self, control: &Expr) -> Expr {
-        self.clip.call([control])[0].clone()
+        if self.only_pushes { control.clone() } else { self.bounded.call([control])[0].clone() }
     }
 
     pub fn reads_curvature(&self) -> bool {

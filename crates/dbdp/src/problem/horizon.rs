@@ -1,10 +1,10 @@
 //! The finite horizon that stands for an infinite one.
 
 use hilbert::Row;
-use hilbert_expr::Function;
+use hilbert_expr::{Expr, Function};
 use stochastic::Stream;
 
-use super::{Equation, Kolmogorov, Pace};
+use super::{Equation, Kolmogorov, Pace, Regulator};
 use crate::error::Result;
 
 /// The times of the discount that are followed. û stands for the rest, so its error counts e⁻⁵ times.
@@ -12,6 +12,9 @@ const DISCOUNTS: f64 = 5.0;
 
 /// Without a discount, the times in which the feedback responds that are followed at first.
 const RESPONSES: f64 = 8.0;
+
+/// The multiples of that over which a regulator is tried.
+const GUESSES: [f64; 3] = [1.0, 2.0, 4.0];
 
 /// A span of time that is longer than any in which a plant responds.
 const AGES: f64 = 65_536.0;
@@ -22,11 +25,18 @@ const MOST_STEPS: f64 = 500.0;
 pub(crate) enum Horizon {
     /// The discount has made all that comes later negligible.
     Discounted(f64),
+    /// Without noise, the costs have died away by then under the regulator.
+    Settled(f64),
     /// A first guess at when the costs have died away.
     Guessed(f64),
 }
 
 impl Kolmogorov {
+    /// 1 if the controls make u least, and −1 if they make it greatest.
+    pub(crate) fn sign_of_cost(&self) -> f64 {
+        if self.maximises { -1.0 } else { 1.0 }
+    }
+
     /// The same problem up to a finite horizon, with a u that does not depend on t.
     pub(crate) fn followed_to(&self, horizon: f64) -> Self {
         Self { horizon, is_endless: true, ..self.clone() }
@@ -51,18 +61,47 @@ impl Equation {
 }
 
 impl Horizon {
-    pub fn of(problem: &Kolmogorov) -> Result<Self> {
+    /// Costs have died away when less than this `share` of them is left.
+    pub fn of(problem: &Kolmogorov, share: f64) -> Result<Self> {
         let discounted = DISCOUNTS / Equation::new(problem)?.least_discount()?.max(0.0);
         let equation = Equation::new(&problem.followed_to(discounted.min(AGES)))?;
         let pace = equation.hamiltonian.as_ref().map(|own| Pace::new(&equation, own)).transpose()?;
-        Ok(match pace {
-            _ if discounted.is_finite()
-                && pace.as_ref().is_none_or(|pace| discounted <= 4.0 * MOST_STEPS * pace.step()) =>
-            {
-                Self::Discounted(discounted)
+        let start = Expr::constant(&problem.start.mean);
+        let reach = equation
+            .barrier
+            .as_ref()
+            .and_then(|barrier| barrier.time_to_reach(&start).as_constant().map(|time| time[0]));
+        let reach = reach.filter(|time| time.is_normal());
+        let guess = match &pace {
+            Some(pace) => (RESPONSES * pace.response()).min(MOST_STEPS * pace.step()),
+            None => reach.map_or(1.0, |time| RESPONSES * time),
+        };
+        // A discount is not worth waiting for if the costs end far sooner.
+        let patience = match &pace {
+            Some(pace) => 4.0 * MOST_STEPS * pace.step(),
+            None if equation.barrier.is_some() => guess,
+            None => f64::MAX,
+        };
+        for pace in pace.iter().filter(|_| equation.model.is_deterministic()) {
+            for horizon in GUESSES.map(|factor| (factor * guess).min(discounted)) {
+                let regulator = Regulator::new(&Equation::new(&problem.followed_to(horizon))?, pace)?;
+                if let Some(settled) =
+                    regulator.map(|own| settling(&own.costs, share)).filter(|&own| own < 0.75)
+                {
+                    return Ok(Self::Settled((settled * horizon).max(pace.response())));
+                }
             }
-            Some(pace) => Self::Guessed((RESPONSES * pace.response()).min(MOST_STEPS * pace.step())),
-            None => Self::Guessed(1.0),
-        })
+        }
+        Ok(if discounted <= patience { Self::Discounted(discounted) } else { Self::Guessed(guess) })
     }
+}
+
+/// The part of these steps after which less than a `share` of their costs is left.
+fn settling(costs: &[f64], share: f64) -> f64 {
+    let mut room = share * costs.iter().sum::<f64>();
+    let negligible = costs.iter().rev().take_while(|&cost| {
+        room -= cost;
+        room > 0.0
+    });
+    1.0 - negligible.count() as f64 / costs.len() as f64
 }

@@ -13,7 +13,10 @@ const FEWEST_JUMPS: f64 = 0.5;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Jumps {
+    /// The rate, or its bound if it varies.
     pub rate: f64,
+    /// (t, x) ↦ a rate that varies.
+    intensity: Option<Function<2>>,
     /// (t, x, mark) ↦ the size.
     size: Function<3>,
     /// (t, x) ↦ the mean size that the drift takes out.
@@ -32,7 +35,7 @@ pub(crate) struct JumpTerms {
 impl Jumps {
     pub fn of(model: &Model, marks: usize) -> Option<Self> {
         let ((rate, size), mean) = model.jumps.clone().zip(model.jump_mean.clone())?;
-        Some(Self { rate, size, mean, marks })
+        Some(Self { rate, intensity: model.intensity.clone(), size, mean, marks })
     }
 
     /// Whether the size reads its mark.
@@ -64,7 +67,8 @@ impl Jumps {
             change = change + &weight * (&u.call([&(x + &size)])[0] - value);
             imbalance = imbalance - weight * size;
         }
-        JumpTerms { nonlocal: self.rate * change, imbalance: self.rate * imbalance }
+        let rate = self.intensity.as_ref().map_or(self.rate.into(), |rate| rate.call([t, x])[0].clone());
+        JumpTerms { nonlocal: &rate * change, imbalance: rate * imbalance }
     }
 }
 
@@ -89,6 +93,10 @@ impl Tilt {
     /// The model that jumps by this law, with the drift of the true one.
     pub fn apply(self, model: &Model) -> Model {
         let mut tilted = model.clone();
+        // Thinning keeps the same share of the jumps.
+        for (intensity, (bound, _)) in tilted.intensity.iter_mut().zip(&model.jumps) {
+            intensity.outputs = [self.rate / bound.max(f64::MIN_POSITIVE) * &intensity.outputs[0]];
+        }
         tilted.jumps = model.jumps.as_ref().map(|(_, size)| {
             let [t, x, mark] = &size.inputs;
             (self.rate, Function { outputs: size.call([t, x, &(self.spread * mark)]), ..size.clone() })

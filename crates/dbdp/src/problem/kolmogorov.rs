@@ -21,6 +21,12 @@ pub struct Kolmogorov {
     pub driver: Term,
     /// What u may not fall below, for optimal stopping.
     pub obstacle: Option<Term>,
+    /// The only times at which the obstacle applies. Without them it does at all times.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exercise: Option<Vec<f64>>,
+    /// Where the process ends, and what it then pays.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exit: Option<Exit>,
     /// The running cost or reward, which adds to ψ.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cost: Option<Term>,
@@ -36,6 +42,15 @@ pub struct Kolmogorov {
     pub is_endless: bool,
 }
 
+/// A barrier. Both terms are scalars of time and the state.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Exit {
+    /// The process ends as soon as this is 0 or more, in continuous time.
+    pub when: Term,
+    /// What it then pays.
+    pub value: Term,
+}
+
 impl Kolmogorov {
     /// The equation with φ = 0 and ψ = 0.
     pub fn new(spde: Spde, start: Gaussian, horizon: f64) -> Self {
@@ -46,6 +61,8 @@ impl Kolmogorov {
             terminal: 0.0.into(),
             driver: 0.0.into(),
             obstacle: None,
+            exercise: None,
+            exit: None,
             cost: None,
             maximises: false,
             discount: None,
@@ -99,20 +116,38 @@ impl Kolmogorov {
         Self { obstacle: Some(obstacle(&Term::t(), &self.spde.state()).into()), ..self }
     }
 
-    /// The terms that are read before T: those of ψ, and the obstacle.
+    /// Lets the holder stop only on these dates.
+    pub fn exercise(self, dates: impl IntoIterator<Item = f64>) -> Self {
+        Self { exercise: Some(dates.into_iter().collect()), ..self }
+    }
+
+    /// Ends the process as soon as `when(t, x)` is 0 or more. It then pays `value(t, x)`.
+    pub fn exit<R: Into<Term>, S: Into<Term>>(
+        self,
+        when: impl FnOnce(&Term, &Term) -> R,
+        value: impl FnOnce(&Term, &Term) -> S,
+    ) -> Self {
+        let (t, x) = (Term::t(), self.spde.state());
+        Self { exit: Some(Exit { when: when(&t, &x).into(), value: value(&t, &x).into() }), ..self }
+    }
+
+    /// The terms that are read before T: those of ψ, the obstacle and the exit.
     pub(crate) fn running_terms(&self) -> impl Iterator<Item = &Term> {
-        self.obstacle.iter().chain([&self.driver]).chain(&self.cost).chain(&self.discount)
+        let exit = self.exit.iter().flat_map(|exit| [&exit.when, &exit.value]);
+        self.obstacle.iter().chain([&self.driver]).chain(&self.cost).chain(&self.discount).chain(exit)
     }
 
     /// Every term of the equation.
     pub(crate) fn terms(&self) -> impl Iterator<Item = &Term> {
-        let Self { spde, terminal, driver, obstacle, cost, discount, .. } = self;
-        let size = spde.jumps.as_ref().map(|jumps| &jumps.size);
+        let Self { spde, terminal, driver, obstacle, cost, discount, exit, .. } = self;
+        let of_jumps = spde.jumps.iter().flat_map(|jumps| [&jumps.size].into_iter().chain(&jumps.intensity));
+        let exit = exit.iter().flat_map(|exit| [&exit.when, &exit.value]);
         [&spde.drift, &spde.diffusion, terminal, driver]
             .into_iter()
             .chain(obstacle)
-            .chain(size)
+            .chain(of_jumps)
             .chain(cost)
             .chain(discount)
+            .chain(exit)
     }
 }

@@ -1,5 +1,6 @@
 //! The equation as stated, as projected, and what is derived from it once.
 
+mod barrier;
 mod calendar;
 mod choice;
 mod context;
@@ -11,19 +12,22 @@ mod jumps;
 mod kolmogorov;
 mod pace;
 mod ramps;
+mod regulator;
 mod resolution;
 mod roughness;
 mod stopping;
 mod survey;
 
+pub(crate) use barrier::Crossing;
 pub(crate) use calendar::{Calendar, Inset};
 pub(crate) use context::Context;
 pub(crate) use driver::Unknowns;
 pub use equation::Equation;
 pub(crate) use horizon::Horizon;
 pub(crate) use jumps::{Jumps, Tilt};
-pub use kolmogorov::Kolmogorov;
+pub use kolmogorov::{Exit, Kolmogorov};
 pub(crate) use pace::Pace;
+pub(crate) use regulator::{Local, Regulator};
 pub(crate) use resolution::Resolution;
 pub(crate) use stopping::Stopping;
 pub(crate) use survey::{Survey, deviation, root_mean_square};

@@ -15,6 +15,9 @@ use crate::settings::MOST_SUBSTEPS;
 /// The steps within the time in which a control changes the costs by as much as it costs itself.
 const STEPS_TO_RESPOND: f64 = 4.0;
 
+/// A first round's steps are shorter than that by this factor.
+const CAUTION: f64 = 1.5;
+
 /// Two half steps may differ from a whole one by this share of the move.
 const LOCAL_ERROR: f64 = 0.03;
 
@@ -198,8 +201,9 @@ impl Pace {
                     .all(|&first| ratios.iter().skip(first).step_by(2).sum::<f64>() <= (LANES / 2) as f64)
             };
             let is_undefined = !mean(trials.costs.at(x, &still)[0]).is_finite();
-            of_feedback = of_feedback.or((is_undefined || is_mild(0, 1.0 / 3.0)).then_some(h));
-            of_terminal = of_terminal.or(is_mild(1, 1.0 / span).then_some(h));
+            // A long span can look mild by chance, or because the plant saturates. So all shorter ones must be mild too.
+            of_feedback = (is_undefined || is_mild(0, 1.0 / 3.0)).then(|| of_feedback.unwrap_or(h));
+            of_terminal = is_mild(1, 1.0 / span).then(|| of_terminal.unwrap_or(h));
             let [feedback, plant, terminal] =
                 [of_feedback, of_plant, of_terminal].map(|own| own.unwrap_or(h));
             let pace = Self {
@@ -222,9 +226,14 @@ impl Pace {
         Ok(found.expect("a span was tried"))
     }
 
+    /// Makes the steps short enough for a feedback that pulls at this rate.
+    pub fn follow(&mut self, rate: f64) {
+        self.of_feedback = self.of_feedback.min(1.0 / rate);
+    }
+
     /// The longest step of a first round.
     pub fn step(&self) -> f64 {
-        (self.of_feedback / 1.5).min(MOST_SUBSTEPS as f64 / 2.0 * self.of_plant)
+        (self.of_feedback / CAUTION).min(MOST_SUBSTEPS as f64 / 2.0 * self.of_plant)
     }
 
     /// The forward steps that it takes.
@@ -232,8 +241,8 @@ impl Pace {
         (self.step() / self.of_plant / 2.0).ceil().max(1.0) as usize
     }
 
-    /// The time in which the feedback responds.
+    /// The time in which the feedback responds. A weak control may act no slower than the plant moves.
     pub fn response(&self) -> f64 {
-        STEPS_TO_RESPOND * self.of_feedback
+        STEPS_TO_RESPOND * CAUTION * self.step()
     }
 }

@@ -12,13 +12,17 @@ pub(crate) enum Roughness {
     Smooth,
     /// φ has a kink or a jump.
     Terminal,
-    /// An obstacle makes a new kink at every node.
+    /// An obstacle makes a new kink on each of some dates.
+    Dates,
+    /// An obstacle or an exit makes one at every node.
     Everywhere,
 }
 
 impl Roughness {
     pub fn of(Equation { problem, is_steep, .. }: &Equation) -> Self {
         match problem.obstacle {
+            _ if problem.exit.is_some() => Self::Everywhere,
+            Some(_) if problem.exercise.is_some() => Self::Dates,
             Some(_) => Self::Everywhere,
             None if *is_steep || problem.terminal.is_rough(Variable::STATE) => Self::Terminal,
             None => Self::Smooth,
@@ -35,6 +39,7 @@ impl Roughness {
         match self {
             Self::Smooth => 0.5,
             Self::Terminal => 0.0,
+            Self::Dates => 1.0,
             Self::Everywhere => 0.3,
         }
     }
@@ -44,9 +49,13 @@ impl Roughness {
         if self == Self::Everywhere { 1.0 } else { 2.0 }
     }
 
-    /// The draws for a label next to T. No control variate follows a kink, so labels that land on
+    /// The draws for a label next to T or to a date. No control variate follows a kink, so labels that land on
     /// one are far noisier. The extra draws add about a third to the labels' work.
     pub fn draws(self, steps: usize) -> usize {
-        if self.is_smooth() { 1 } else { (steps / 3).clamp(2, MOST_DRAWS) }
+        match self {
+            Self::Smooth => 1,
+            Self::Dates => MOST_DRAWS,
+            Self::Terminal | Self::Everywhere => (steps / 3).clamp(2, MOST_DRAWS),
+        }
     }
 }

@@ -9,6 +9,7 @@ use super::Equation;
 use super::driver::{Driver, Unknowns};
 use super::jumps::{Jumps, Tilt};
 use super::pace::Pace;
+use super::regulator::Regulator;
 use crate::error::{Error, Result};
 
 /// The steps of the survey's paths. It needs only the rough size of things.
@@ -23,6 +24,7 @@ pub(crate) struct Survey {
     pub ends: Block<f64>,
     /// With controls, the `ends` are the states after the time in which the feedback responds.
     pub pace: Option<Pace>,
+    pub regulator: Option<Regulator>,
     horizon: f64,
 }
 
@@ -84,7 +86,11 @@ impl Survey {
         // The graph of a step holds every jump that it may take.
         let for_jumps =
             equation.model.jumps.as_ref().map_or(0.0, |(rate, _)| (rate * horizon / STEPS as f64).min(1e4));
-        let pace = equation.hamiltonian.as_ref().map(|own| Pace::new(equation, own)).transpose()?;
+        let mut pace = equation.hamiltonian.as_ref().map(|own| Pace::new(equation, own)).transpose()?;
+        let regulator = pace.as_ref().map_or(Ok(None), |pace| Regulator::new(equation, pace))?;
+        if let Some((pace, regulator)) = pace.as_mut().zip(regulator.as_ref()) {
+            pace.follow(regulator.rate);
+        }
         let span = pace.as_ref().map_or(horizon, |pace| pace.response().min(STEPS as f64 * pace.of_plant));
         draw(equation, &hilbert::even_points(span, STEPS.max(for_jumps as usize) + 1), 0, |_, x| {
             // Steps this long may overflow where shorter ones do not.
@@ -101,7 +107,7 @@ impl Survey {
                     .map_err(|source| Error::Term { part, source })?;
             }
         }
-        Ok(Self { ends, pace, horizon })
+        Ok(Self { ends, pace, regulator, horizon })
     }
 
     /// The time at which terms are read: late, but not at T, where a formula may be singular.

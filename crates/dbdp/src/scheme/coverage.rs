@@ -30,10 +30,7 @@ impl Coverage {
     /// Sends out the scouts. An event that changes the value by far less than `accuracy` is left out.
     pub fn new(context: &Context, survey: &Survey, calendar: &Calendar, accuracy: f64) -> Result<Self> {
         let scouts::Found { rare, wells, sign_of_cost, peak } = match survey.pace {
-            Some(_) => scouts::Found {
-                sign_of_cost: if context.problem().maximises { -1.0 } else { 1.0 },
-                ..Default::default()
-            },
+            Some(_) => scouts::Found { sign_of_cost: context.problem().sign_of_cost(), ..Default::default() },
             None => scouts::search(context, survey, accuracy)?,
         };
         Ok(Self {

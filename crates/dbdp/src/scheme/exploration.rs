@@ -13,6 +13,9 @@ const ON_ROUTES: f64 = 1.0 / 3.0;
 /// The spread of the factor on a training path's route, so that some fall short and some go beyond.
 const VIGOUR: f64 = 0.25;
 
+/// The share of their amplitude that controls are shaken by, at first.
+const SHAKE: f64 = 0.3;
+
 /// A path stays where it is rather than go where costs are this many times the typical ones.
 const LOST: f64 = 6.0;
 
@@ -82,10 +85,9 @@ impl Path<'_> {
         // Within the time of a response, the quick part moves the state about as far as the lasting one.
         let quick = (pace.response() / transition.h).sqrt() * Expr::constant(&pace.amplitude) * own;
         let lasting = &traits.vigour * Expr::constant(&pace.uniform);
-        let size = share * (0.5 + 0.4 * &traits.steering).max(0.0).min(1.2);
+        let size = SHAKE * share * (0.5 + 0.4 * &traits.steering).max(0.0).min(1.2);
         let hamiltonian = context.equation.hamiltonian.as_ref().expect("only controls have a pace");
-        let control =
-            self.feedback.clone().unwrap_or_else(|| context.idle()) + 0.3 * size * (quick + lasting);
+        let control = self.feedback.clone().unwrap_or_else(|| context.idle()) + size * (quick + lasting);
         let next = transition.steered(x, inflated, &hamiltonian.allowed(&control), &0.0.into());
 
         let costs = |x: &Expr| {

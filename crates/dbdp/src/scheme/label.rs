@@ -8,9 +8,10 @@
 use hilbert_expr::{Expr, Function, Unary};
 
 use super::coverage::Coverage;
+use super::forgetting;
 use super::transition::Transition;
 use crate::error::Result;
-use crate::problem::{Context, Pace, Unknowns};
+use crate::problem::{Crossing, Pace, Unknowns};
 use crate::value::{Passage, Reading, Snapshot};
 
 /// The change of the control over a step, beside the move of the state, at which half its gain counts.
@@ -28,6 +29,9 @@ pub(crate) enum Policy {
     Boldest,
     /// This value of z. The label is then the cost of one step under the control that it gives.
     Given(Vec<f64>),
+    /// The controls of an earlier feedback, at the start and at the end of the step. Its cost is linear in û, so
+    /// errors cannot feed on themselves.
+    Kept([Function<1>; 2]),
     /// Nothing is done.
     Idle,
 }
@@ -36,7 +40,7 @@ impl Policy {
     /// The z that it has in place of ẑ.
     fn z(&self) -> Option<Expr> {
         match self {
-            Self::Feedback | Self::Boldest => None,
+            Self::Feedback | Self::Boldest | Self::Kept(_) => None,
             Self::Given(z) => Some(Expr::constant(z)),
             Self::Idle => Some(0.0.into()),
         }
@@ -52,8 +56,8 @@ pub(crate) struct Step<'a> {
     pub label: Expr,
     /// The gain that the label leaves out, because the step is too long to tell how much of it is real.
     pub doubt: Expr,
-    /// What an error in û at the next state is multiplied by in the label.
-    pub weight: Expr,
+    /// What an error in û at the next state is multiplied by in the label, unless the process ends first.
+    growth: Expr,
     pub control: Expr,
     /// (a shift of the noise, the control) ↦ the state at the end without jumps. Landings share what the
     /// noise does not move.
@@ -85,29 +89,7 @@ fn trust(h: f64, a: &Expr, later: &Expr, noise: &Expr) -> Expr {
 /// The same for controls of the problem's own. The `gain` counts while it is small beside the running cost
 /// of holding them, so a label is never far below a true cost.
 fn trust_in_controls(pace: &Pace, gain: &Expr, held: &Expr) -> Expr {
-    (1.0 / (1.0 + (gain / (held.abs() + STIFF.powi(2) * pace.typical)).square())).frozen()
-}
-
-/// Where the derivative of ψ at the start of a step is taken, if A is diagonal and stiff. `end` is the
-/// mean state at the end.
-///
-/// A stiff mode forgets its start long before the trapezoidal rule does. The rule's value is right for it, but
-/// its gradient is h / 2 where the truth is 1 / 2λ. This is exact for a quadratic cost.
-fn forgetting(context: &Context, h: f64, x: &Expr, end: &Expr) -> Option<Expr> {
-    let rates = context
-        .equation
-        .model
-        .generator
-        .as_diagonal()
-        .filter(|rates| rates.iter().any(|rate| rate * h < -STIFF))?;
-    // What the start must weigh, for the rule to integrate a decay by e^z exactly.
-    let weight = |z: f64| 2.0 * z.exp_m1() / z - z.exp();
-    let towards_end = |share: &dyn Fn(f64) -> f64| {
-        let factor =
-            |rate: &f64| Some(rate * h).filter(|&z| z < -1e-4).map_or(0.0, |z| (share(z) - 1.0) / z.exp_m1());
-        x + Expr::constant(&Vec::from_iter(rates.iter().map(factor))) * (end - x)
-    };
-    Some(towards_end(&|z| weight(2.0 * z) / weight(z)).with_derivative_of(&towards_end(&weight)))
+    (1.0 / (1.0 + (gain / (held.abs() + 2.0 * pace.typical)).square())).frozen()
 }
 
 /// What one end of a step reads at a state.
@@ -153,21 +135,24 @@ impl<'a> Step<'a> {
         if let Policy::Boldest = policy {
             here.unknowns.z = best_z(&transition, later, coverage, &x, &here.unknowns);
         }
-        let (hamiltonian, is_idle) = (context.equation.hamiltonian.as_ref(), matches!(policy, Policy::Idle));
-        let control = if is_idle && hamiltonian.is_some() {
-            context.idle()
-        } else {
-            context.control(&start, &x, &here.unknowns)
+        let hamiltonian = context.equation.hamiltonian.as_ref();
+        let control = match policy {
+            Policy::Idle if hamiltonian.is_some() => context.idle(),
+            Policy::Kept([feedback, _]) => feedback.call([&x])[0].clone(),
+            _ => context.control(&start, &x, &here.unknowns),
         };
         (here.unknowns.y, here.unknowns.z) = (here.continuation.frozen(), here.unknowns.z.frozen());
         let slopes = driver.slopes(&start, &x, &here.unknowns);
-        // The gradient follows the problem's own controls, so that it is that of their true cost. An error in
-        // them then counts only squared, which keeps long steps stable.
-        let (c, a) =
-            (slopes.y.frozen(), if hamiltonian.is_some() { control.clone() } else { slopes.z.frozen() });
+        let c = slopes.y.frozen();
         // A rough φ has no z to put in ψ, so the last step is fully implicit.
-        let is_implicit = later.t >= context.horizon() && !context.roughness.is_smooth();
+        let is_implicit =
+            later.t >= context.horizon() && !context.roughness.is_smooth() && driver.is_controlled();
         let theta = if is_implicit { 1.0.into() } else { fitted_weight(&(h * &c)) };
+        let (explicit, implicit) = (1.0 + (1.0 - &theta) * h * &c, 1.0 - &theta * h * &c);
+        let searched = hamiltonian.filter(|own| own.only_pushes && matches!(policy, Policy::Boldest));
+
+        // What follows is a graph in the control `a`.
+        let a = Expr::input(control.width());
         let source = |t: &Expr, x: &Expr, End { unknowns, of_jumps, .. }: &End| {
             driver.at(t, x, unknowns) + of_jumps - context.gain(t, x, &a, &unknowns.z)
         };
@@ -202,7 +187,14 @@ impl<'a> Step<'a> {
                 let mut running = held(&end, &state, &there);
                 let mut doubt = Expr::from(0.0);
                 if driver.has_choice() && policy.z().is_none() {
-                    let gain = source(&end, &state, &there) - &running;
+                    let gain = match policy {
+                        Policy::Kept([_, feedback]) => {
+                            let adapted = &running + context.gain(&end, &state, &a, &there.unknowns.z);
+                            let adapted = Function { inputs: [a.clone()], outputs: [adapted] };
+                            (&adapted.call([&feedback.call([&state])[0]])[0] - &adapted.outputs[0]).frozen()
+                        }
+                        _ => source(&end, &state, &there) - &running,
+                    };
                     let trust = match &coverage.pace {
                         Some(pace) => trust_in_controls(pace, &gain, &running),
                         None => trust(
@@ -212,37 +204,63 @@ impl<'a> Step<'a> {
                             &normals.select(0..m),
                         ),
                     };
+                    let gain = if searched.is_some() { gain.frozen() } else { gain };
                     (running, doubt) = (running + &trust * &gain, (1.0 - trust) * gain);
                 } else if hamiltonian.is_none() {
                     running = source(&end, &state, &there);
                 }
-                [(1.0 - &theta) * h * running + there.unknowns.y, (1.0 - &theta) * h * doubt, state]
+                let mut ahead = (1.0 - &theta) * h * running + there.unknowns.y;
+                if let Some(barrier) = &context.equation.barrier {
+                    // A path that ends is paid then, and has run up costs only until then.
+                    let Crossing { survival, share, value } = barrier.crossing([&start, &end], h, &x, &state);
+                    let cost = h * (held(&start, &x, &here) - &c * &here.unknowns.y);
+                    let ended = &implicit * (value * (h * &share * &c).exp() + share * &cost) - &theta * cost;
+                    (ahead, doubt) = (&survival * ahead + (1.0 - &survival) * ended, survival * doubt);
+                }
+                [ahead, (1.0 - &theta) * h * doubt, state]
             });
-        let (explicit, implicit) = (1.0 + (1.0 - &theta) * h * &c, 1.0 - &theta * h * &c);
+        let starts = forgetting::starts(context, h, &x, [&plus_state, &minus_state]);
+        let running = match starts.filter(|_| !is_implicit && context.jumps.is_none()) {
+            Some([first, second]) => (held(&start, &first, &here) + held(&start, &second, &here)) / 2.0,
+            None => held(&start, &x, &here),
+        };
+        let total = (plus + minus) / 2.0 + &theta * h * (running - &c * &here.unknowns.y);
+        let outcome = Function { inputs: [a.clone()], outputs: [total, (plus_doubt + minus_doubt) / 2.0] };
+        let a = match (searched, hamiltonian) {
+            (Some(own), _) => {
+                let rate = &outcome.outputs[0] / h;
+                own.best_held([&start, &x], &here.unknowns, [&rate, &a, &control])
+            }
+            // The gradient follows these controls, so that it is that of their true cost.
+            (None, Some(_)) => control.clone(),
+            (None, None) => slopes.z.frozen(),
+        };
+        let [total, doubt] = outcome.call([&a]);
         let variate =
             control_variate(&transition, [guess, later], policy, [&x, &normals, &a.frozen(), &explicit])?;
-        let ahead = (plus + minus) / 2.0 - &explicit * variate;
-        let mut running = held(&start, &x, &here);
-        if let Some(settled) = forgetting(context, h, &x, &((plus_state + minus_state) / 2.0))
-            .filter(|_| !is_implicit && context.jumps.is_none())
-        {
-            running = running.with_derivative_of(&held(&start, &settled, &here));
+        let mut label = (total - &explicit * variate) / &implicit;
+        if let Some(barrier) = &context.equation.barrier {
+            let is_inside = context.is_inside(t, &x);
+            label = &is_inside * label + (1.0 - &is_inside) * barrier.value(&t.into(), &x);
         }
-        let label = (ahead + &theta * h * (running - &c * &here.unknowns.y)) / &implicit;
 
         // A driver that reads `nonlocal` changes the rate at which jumps carry errors.
-        let weight =
+        let growth =
             explicit / implicit * transition.jump_ratio(&normals, &(1.0 + slopes.nonlocal.frozen()))?;
-        Ok(Self {
-            transition,
-            x,
-            normals,
-            label,
-            doubt: (plus_doubt + minus_doubt) / 2.0,
-            weight,
-            control,
-            landing,
-        })
+        Ok(Self { transition, x, normals, label, doubt, growth, control, landing })
+    }
+
+    /// What an error in û at this next state is multiplied by in the label. A derivative follows only the chance
+    /// of getting there.
+    pub fn weight(&self, next: &Expr) -> Expr {
+        let ([start, end], Transition { context, h, .. }) =
+            (self.transition.times(&self.normals), &self.transition);
+        let crossing = context
+            .equation
+            .barrier
+            .as_ref()
+            .map(|barrier| barrier.crossing([&start, &end], *h, &self.x, next));
+        self.growth.frozen() * crossing.map_or(1.0.into(), |crossing| crossing.survival)
     }
 
     /// The state at the end of the step, under the control and a further `shift` of the noise.

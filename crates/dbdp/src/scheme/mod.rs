@@ -2,6 +2,7 @@
 
 mod coverage;
 mod exploration;
+mod forgetting;
 mod label;
 mod routes;
 mod scouts;
@@ -13,4 +14,4 @@ pub(crate) use exploration::Traits;
 pub(crate) use label::{Policy, Step};
 pub(crate) use routes::{Mixture, Route};
 pub(crate) use transition::Transition;
-pub(crate) use walk::{EXPLORING, LEAD, Walk, Walkers};
+pub(crate) use walk::{EXPLORING, LEAD, POOLED, Walk, Walkers};

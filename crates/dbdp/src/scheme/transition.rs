@@ -18,7 +18,7 @@ const INSET: f64 = 1e-6;
 /// of the marks' rule if it has one, and then two for its times if those are random.
 #[derive(Clone)]
 pub(crate) struct Transition<'a> {
-    context: &'a Context,
+    pub context: &'a Context,
     pub t: f64,
     pub h: f64,
     /// (t, x, normals, inset) ↦ the next state, without jumps and with them.

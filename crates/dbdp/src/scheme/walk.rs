@@ -26,7 +26,7 @@ const INFLATION: f64 = 0.1;
 pub(crate) const EXPLORING: f64 = 4.0;
 
 /// The share of an infinite horizon's stand-in over which training states are pooled.
-const POOLED: f64 = 0.7;
+pub(crate) const POOLED: f64 = 0.7;
 
 /// Paths of at most this many numbers in all are simply stored.
 const STORED: usize = 1 << 23;
@@ -51,8 +51,16 @@ pub(crate) struct Walkers {
 /// The graph of the feedback of `policy` at time `t`, or of none.
 fn feedback(context: &Context, policy: Option<Approximation>, t: f64, x: &Expr) -> Result<Expr> {
     match policy.filter(|_| context.driver.is_controlled()) {
-        Some(policy) => Ok(policy.at(policy.grid().position(t), 2)?.control(x)),
+        Some(policy) => Ok(policy.feedback(t)?.call([x])[0].clone()),
         None => Ok(context.idle()),
+    }
+}
+
+/// The `next` state, unless that is beyond the exit. The path then stays, since û is needed only inside.
+fn within(context: &Context, t: f64, x: &Expr, next: Expr) -> Expr {
+    match context.is_inside(t, &next) {
+        always if always.as_constant() == Some(&[1.0]) => next,
+        is_inside => x + is_inside * (next - x),
     }
 }
 
@@ -65,7 +73,9 @@ impl Walk {
         step: impl Fn(usize, &Expr, &Traits) -> Result<[Expr; 2]> + Sync,
     ) -> Result<Self> {
         let start = Function::new([Traits::NORMALS, context.dimension()], |[traits, normals]| {
-            [context.problem().start.graph(&(spread(&Traits::of(traits)) * normals))]
+            let start =
+                |normals: &Expr| context.problem().start.graph(&(spread(&Traits::of(traits)) * normals));
+            [start(&(context.is_inside(0.0, &start(normals)) * normals))]
         });
         let compile = |j| {
             let [x, traits] = [context.dimension(), Traits::NORMALS].map(Expr::input);
@@ -117,6 +127,7 @@ impl Walk {
                 // Each path stops at a time of its own, so that the last states are from all times.
                 next = x + (POOLED * traits.route.square() - transition.t / grid.horizon).step() * (next - x);
             }
+            next = within(context, transition.t + transition.h, x, next);
             let next = match DELAYS.get(j) {
                 Some(&least) if reach > 0.0 => x + (&traits.delay - least).step() * (next - x),
                 _ if j < LEAD => x.clone(),
@@ -146,7 +157,8 @@ impl Walk {
                 let normals = Expr::input(transition.normals());
                 let share = if context.has_controls() { 1.0.into() } else { is_steered(traits) };
                 let control = share * feedback(context, Some(policy), transition.t, x)?;
-                Ok([normals.clone(), transition.steered(x, &normals, &control, &0.0.into())])
+                let next = transition.steered(x, &normals, &control, &0.0.into());
+                Ok([normals, within(context, transition.t + transition.h, x, next)])
             },
         )
     }

@@ -79,6 +79,9 @@ pub struct Sizes {
     pub inputs: usize,
     /// The paths that estimate the value.
     pub paths: usize,
+    /// The labels at each state of those paths, where the holder may stop only on dates.
+    #[serde(default = "one")]
+    pub draws: usize,
     /// The paths that estimate the errors of u and z.
     pub probes: usize,
     /// The share of the gradient's mean square that the coordinates left out may carry.
@@ -86,6 +89,9 @@ pub struct Sizes {
     /// About the most that a training path's noise is multiplied by. At 0, the training states are
     /// from the forward law alone.
     pub(crate) reach: f64,
+    /// Whether labels are costs under the last feedback, and not under the best controls.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) keeps_policy: bool,
     pub(crate) rules: Rules,
     pub(crate) precision: Precision,
 }
@@ -97,6 +103,6 @@ fn one() -> usize {
 impl Sizes {
     /// Whether a round with these sizes would train the same networks.
     pub(crate) fn trains_as(&self, other: &Self) -> bool {
-        *self == Self { paths: self.paths, probes: self.probes, ..*other }
+        *self == Self { paths: self.paths, draws: self.draws, probes: self.probes, ..*other }
     }
 }

@@ -96,28 +96,41 @@ impl Trajectories {
 }
 
 impl Solution {
-    fn engine(&self, seed: u64) -> Result<Engine> {
+    pub(super) fn engine(&self, seed: u64) -> Result<Engine> {
         Ok(Engine::new(Device::Cpu, seed)?.in_precision(self.sizes().precision))
     }
 
     /// Paths from the whole start, or if `is_controlled`, from its mean under the feedback.
     pub fn trajectories(&self, steps: usize, seed: u64, is_controlled: bool) -> Result<Trajectories> {
+        self.trajectories_until(self.context.horizon(), steps, seed, is_controlled)
+    }
+
+    /// The same up to the time `horizon`, which may be any if that of the problem is infinite.
+    pub fn trajectories_until(
+        &self,
+        horizon: f64,
+        steps: usize,
+        seed: u64,
+        is_controlled: bool,
+    ) -> Result<Trajectories> {
         check_range("steps", steps as f64, 1.0, 1e5)?;
+        let last = self.context.horizon() * if self.problem().is_endless { 100.0 } else { 1.0 };
+        check_range("the end of the paths", horizon, f64::MIN_POSITIVE, last)?;
         let (context, start) = (&self.context, &self.problem().start);
-        let (horizon, h) = (context.horizon(), context.horizon() / steps as f64);
+        let (h, own_steps) =
+            (horizon / steps as f64, (self.sizes().steps as f64 * horizon / context.horizon()) as usize);
         // The problem's own controls are held during a step, so steps are no longer than half of the solver's.
-        let parts = if is_controlled && context.has_controls() {
-            (2 * self.sizes().steps).div_ceil(steps)
-        } else {
-            1
-        };
+        let parts = if context.has_controls() { (2 * own_steps).div_ceil(steps).max(1) } else { 1 };
         let transition = Transition::new(context, (0.0, h / parts as f64), &Coverage::default())?;
         let build = |j: usize| {
             let snapshot = self.snapshot(horizon * (j as f64 / (steps * parts) as f64))?;
             let (transition, (x, reading)) = (transition.from(snapshot.t), snapshot.graphs());
             let normals = Expr::input(transition.normals());
             let control = if is_controlled { snapshot.control(x) } else { context.idle() };
-            let next = transition.steered(x, &normals, &control, &0.0.into());
+            let mut next = transition.steered(x, &normals, &control, &0.0.into());
+            if context.equation.barrier.is_some() {
+                next = x + context.is_inside(snapshot.t, x) * (next - x);
+            }
             let shown = [self.padded(&snapshot.noise_z())]
                 .into_iter()
                 .chain(context.has_controls().then_some(control));
@@ -203,15 +216,21 @@ impl Solution {
         running_costs(self.approximation(), self.coverage()?)
     }
 
+    /// Whether no noise and no jump ever moves the state.
+    pub fn is_deterministic(&self) -> bool {
+        self.context.equation.model.is_deterministic()
+    }
+
     pub(crate) fn has_additive_noise(&self) -> bool {
-        self.context.equation.model.is_additive() && !self.context.equation.model.is_deterministic()
+        self.context.equation.model.is_additive() && !self.is_deterministic()
     }
 
     fn cost(&self, rule: Rule, paths: usize, seed: u64) -> Result<Cost> {
         check_range("paths", paths as f64, 1.0, 1e10)?;
         // No round of training has this number, so the paths are new.
         let engine = self.engine(seed)?.in_round(usize::from(u16::MAX));
-        let mut ladder = Ladder::new(self.approximation(), self.coverage()?, (rule, 0.0), &engine, paths)?;
+        let mut ladder =
+            Ladder::new(self.approximation(), self.coverage()?, (rule, 0.0), &engine, [paths, 1])?;
         let is_sharp = |ladder: &Ladder| {
             let reading = ladder.read(false);
             reading.error.time <= reading.standard_error.max(self.error() / 10.0)

@@ -48,18 +48,28 @@ pub struct Feedback {
     /// By the step, and by the knot within it.
     compiled: BTreeMap<[usize; 2], Single<f64, 1>>,
     cost: usize,
+    values: Vec<f64>,
 }
 
 impl Feedback {
     /// For a `map` such as [`Solution::control`], [`Solution::forcing`] or [`Solution::gradient`].
     pub fn new(solution: impl Into<Arc<Solution>>, map: fn(&Solution, f64) -> Result<StateMap>) -> Self {
         let solution = solution.into();
-        Self { times: solution.times(), solution, map, compiled: BTreeMap::new(), cost: 0 }
+        Self {
+            times: solution.times(),
+            solution,
+            map,
+            compiled: BTreeMap::new(),
+            cost: 0,
+            values: Vec::new(),
+        }
     }
 
-    /// The values at one state. They do not depend on earlier calls.
-    pub fn at(&mut self, t: f64, x: &[f64]) -> Result<Vec<f64>> {
+    /// The values at one state. They do not depend on earlier calls. Once the maps around `t` are compiled,
+    /// it allocates nothing, unless the solution has a field network.
+    pub fn at(&mut self, t: f64, x: &[f64]) -> Result<&[f64]> {
         let (last, dimension) = (self.times.len() - 1, self.solution.context.dimension());
+        let t = if self.solution.problem().is_endless { t.min(0.0) } else { t };
         let within = t.clamp(0.0, self.times[last]);
         let t = if (t - within).abs() <= SLACK * self.times[last] { within } else { t };
         check_range("the time", t, 0.0, self.times[last])?;
@@ -69,11 +79,20 @@ impl Feedback {
         let step = self.times.partition_point(|&node| node <= t).min(last) - 1;
         let place = PIECES as f64 * (t - self.times[step]) / (self.times[step + 1] - self.times[step]);
         let knot = (place as usize).min(PIECES - 1);
-        let mut values = self.run([step, knot], x)?.to_vec();
-        for (value, later) in values.iter_mut().zip(self.run([step, knot + 1], x)?) {
-            *value += (place - knot as f64) * (later - *value);
+        let mut values = std::mem::take(&mut self.values);
+        values.clear();
+        values.extend(self.run([step, knot], x)?);
+        if place > knot as f64 {
+            for (value, later) in values.iter_mut().zip(self.run([step, knot + 1], x)?) {
+                *value += (place - knot as f64) * (later - *value);
+            }
         }
-        if values.iter().chain(x).all(|value| value.is_finite()) { Ok(values) } else { Err(not_finite(x, t)) }
+        self.values = values;
+        if self.values.iter().chain(x).all(|value| value.is_finite()) {
+            Ok(&self.values)
+        } else {
+            Err(not_finite(x, t))
+        }
     }
 
     fn run(&mut self, key @ [step, knot]: [usize; 2], x: &[f64]) -> Result<&[f64]> {

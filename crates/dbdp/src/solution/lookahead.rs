@@ -95,8 +95,8 @@ pub(super) fn gain_from_stopping(snapshot: &Snapshot, later: f64) -> Result<Expr
     let Some((stopping, payoff)) = context.stopping.as_ref().zip(snapshot.payoff(x)) else {
         return Ok(0.0.into());
     };
-    let gain = &payoff - reading.continuation;
-    if later <= t {
+    let gain = (&payoff - reading.continuation) * context.is_inside(t, x);
+    if later <= t || stopping.has_dates() || context.equation.barrier.is_some() {
         return Ok(gain);
     }
     let obstacle = Function { inputs: [x.clone()], outputs: [payoff.clone()] };
@@ -104,8 +104,9 @@ pub(super) fn gain_from_stopping(snapshot: &Snapshot, later: f64) -> Result<Expr
         context.jumps.as_ref().map(|jumps| jumps.terms(&t.into(), x, (&obstacle, &payoff), &0.5.into()));
     let Outputs { u: y, z } = Outputs::of(context, t, x, payoff.clone());
     let unknowns = Unknowns { y, z, nonlocal: of_jumps.map_or(0.0.into(), |terms| terms.nonlocal) };
-    let ahead =
-        mean(&landings(context, [t, later], x, PAIRS[1])?, |landing| stopping.payoff(later, landing, false));
+    let ahead = mean(&landings(context, [t, later], x, PAIRS[1])?, |landing| {
+        stopping.payoff(later, landing, false).unwrap_or(0.0.into())
+    });
     let waiting = ahead + (later - t) * (context.driver.at(&t.into(), x, &unknowns) + &unknowns.nonlocal);
     Ok(gain.min(payoff - waiting))
 }

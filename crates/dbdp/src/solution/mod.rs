@@ -5,9 +5,11 @@ mod evaluation;
 mod feedback;
 mod lookahead;
 mod record;
+mod sensitivity;
 
 pub use closed_loop::{Cost, Trajectories};
 pub use evaluation::{Evaluation, StateMap};
 pub use feedback::Feedback;
 pub(crate) use record::Record;
 pub use record::{Outcome, Solution};
+pub use sensitivity::Sensitivity;

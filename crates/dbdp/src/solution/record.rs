@@ -96,6 +96,7 @@ impl Solution {
             |rules: Rules| rules.at_most(Rules::FINEST) == rules && rules.fineness.min(rules.marks) > 0;
         let (rules, fineness) = (record.sizes.rules, record.features.fineness());
         if !(is_within(rules)
+            && record.sizes.draws > 0
             && (1..=MOST_SUBSTEPS).contains(&record.sizes.substeps)
             && is_within(Rules { fineness, ..rules }))
         {
@@ -158,6 +159,13 @@ impl Solution {
     /// A 95% bound on the absolute error of the value, for the problem's own modes.
     pub fn error(&self) -> f64 {
         self.record.estimate.error.total
+    }
+
+    /// With an obstacle and a linear driver, a 95% interval for the value. The lower end is from what the
+    /// networks' rule for stopping earns, and the upper from what hindsight would.
+    pub fn bounds(&self) -> Option<[f64; 2]> {
+        (self.context.stopping.is_some() && self.context.driver.is_linear())
+            .then(|| [self.value() - self.error(), self.value() + self.error()])
     }
 
     /// The estimated errors, part by part.

@@ -25,7 +25,7 @@ pub(super) fn has_local_terms(context: &Context) -> bool {
         costs.chain(equation.obstacle.iter().map(|own| &own.outputs)).flat_map(|[cost]| cost.curves());
     context.dimension() > 1
         && (!model.is_additive()
-            || !model.drift.outputs[0].is_affine_in(&model.drift.inputs[1])
+            || !model.has_linear_drift()
             || curves.any(|curve| curve.value.width() > 1 && !curve.is_parabola()))
 }
 

@@ -46,6 +46,8 @@ pub(crate) struct Judged {
     pub z: f64,
     /// Whether its controls cost clearly less than any before. The next training states will then differ.
     pub is_improving: bool,
+    /// Whether they cost clearly more than the best before.
+    pub is_worse: bool,
 }
 
 pub(super) struct Forecast {

@@ -37,9 +37,11 @@ const FIRST: Sizes = Sizes {
     iterations: 16,
     inputs: 512,
     paths: 512,
+    draws: 1,
     probes: 1024,
     neglect: 0.0,
     reach: 1.0,
+    keeps_policy: false,
     rules: Rules::COARSEST,
     precision: Precision::Single,
 };
@@ -65,6 +67,8 @@ pub(super) struct Limits {
     pub dimension: usize,
     /// The fewest steps that hold every switch.
     pub fewest_steps: usize,
+    /// Whether more steps than those are of no use.
+    pub leaps: bool,
     /// The least that training paths must be shaken, so that û is right around the routes to wells.
     pub least_reach: f64,
     /// The order of the method's error in the time step.
@@ -136,7 +140,10 @@ impl Limits {
         let most = ((memory / self.bytes_for_a_sample(&sizes)) as usize).max(FIRST.probes);
         Sizes {
             network: settings.network.unwrap_or(sizes.network),
-            steps: settings.steps.unwrap_or(sizes.steps.min(LARGEST.steps)).max(self.fewest_steps),
+            steps: settings
+                .steps
+                .unwrap_or(if self.leaps { 1 } else { sizes.steps.min(LARGEST.steps) })
+                .max(self.fewest_steps),
             samples: settings.samples.unwrap_or(
                 sizes.samples.min(most).next_multiple_of(if sizes.network == Architecture::Ridge {
                     256

@@ -3,10 +3,13 @@
 mod audition;
 mod checkpoint;
 mod endless;
+mod entry;
 mod forecast;
+mod instant;
 mod limits;
 mod plan;
 mod run;
+mod setup;
 #[cfg(test)]
 mod tests;
 mod warm;

@@ -73,8 +73,9 @@ impl Round {
 
     /// Whether it failed for want of better networks.
     pub fn blames_networks(&self) -> bool {
-        let training = |Excess { value, u, z }| value.training.max(u.training).max(z.training);
-        self.judged().is_none_or(|(_, judged)| training(judged.excess) > 1.0 && !judged.is_improving)
+        self.judged().is_none_or(|(_, judged)| {
+            judged.excess.most(|parts| parts.training) > 1.0 && !judged.is_improving
+        })
     }
 
     /// How far its answer is from the tolerance. A gain counts the same in the bar and in u, and less in
@@ -141,11 +142,16 @@ fn stake(rounds: &[Round]) -> f64 {
     spent(useful).max(CHEAP) - spent(wasted)
 }
 
+/// How many of the last rounds diverged.
+pub(super) fn failures(rounds: &[Round]) -> usize {
+    rounds.iter().rev().take_while(|round| round.end == End::Diverged).count()
+}
+
 /// Shorter steps, and then states from the forward law alone. If there is still no answer, one with
 /// its bar comes from two steps or one, in which errors cannot feed on themselves.
 fn after_divergence(rounds: &[Round], limits: &Limits) -> Decision {
     let (Round { sizes, work, .. }, has_answer) = (rounds[rounds.len() - 1], useful(rounds) > 0);
-    let failures = rounds.iter().rev().take_while(|round| round.end == End::Diverged).count();
+    let failures = failures(rounds);
     let reach = if failures > 1 && sizes.reach <= 1.0 { 0.0 } else { sizes.reach };
     let safer = limits.within(Sizes { steps: 2 * sizes.steps, reach, ..sizes });
     let left = limits.budget() - spent(rounds);
@@ -196,7 +202,7 @@ fn candidates<'a>(
             } else {
                 sizes.reach
             };
-            next.paths = Limits::first_paths(next.samples);
+            (next.paths, next.draws) = (Limits::first_paths(next.samples), sizes.draws.div_ceil(4));
             // Probing should not cost far less than training, or its noise would decide the plan.
             next.probes = if limits.settings.value_tolerance.is_some() {
                 next.probes

@@ -7,18 +7,18 @@ use std::time::Instant;
 use super::audition::{self, audition, has_local_terms};
 use super::checkpoint::{Answer, Checkpoint, Event};
 use super::forecast::{Judged, Work};
-use super::limits::{Limits, UNIT, check_size};
+use super::limits::{UNIT, check_size};
 use super::plan::{self, CHEAP, Decision, End, Round};
+use super::setup::Setup;
 use super::warm;
 use crate::backend::Engine;
 use crate::error::{Error, Result};
 use crate::estimate::{Allowance, Estimate, Findings, Judge, level, probe};
-use crate::problem::{Calendar, Context, Equation, Kolmogorov, Pace, Resolution, Survey};
-use crate::scheme::{Coverage, EXPLORING};
-use crate::settings::{Architecture, Dbdp, Method, Sizes};
+use crate::problem::{Context, Equation, Kolmogorov};
+use crate::settings::{Dbdp, Method, Sizes};
 use crate::solution::{Outcome, Record, Solution};
-use crate::train::{Backward, Pass, trainer};
-use crate::value::{Approximation, Features, Frames, Grid, Networks};
+use crate::train::{Backward, Pass, join};
+use crate::value::{Approximation, Networks};
 
 /// Where a solve starts, and what may end it early.
 #[derive(Clone, Debug, Default)]
@@ -31,181 +31,51 @@ pub struct RunOptions<'a> {
     pub interrupt: Option<&'a AtomicBool>,
 }
 
-impl Dbdp {
-    /// Solves the problem, on the threads of the current rayon pool.
-    pub fn solve(&self, problem: &Kolmogorov) -> Result<Solution> {
-        self.solve_with(problem, None, |_| ControlFlow::Continue(()))
-    }
+/// Who is told of a solve's progress.
+pub(super) type Observer<'a> = &'a mut (dyn FnMut(Event) -> ControlFlow<()> + Send);
 
-    /// The same, starting from the sizes, the feedback and the networks of an earlier solution, of this
-    /// problem or a nearby one. The error is estimated afresh, so a poor start costs only time.
-    pub fn solve_from(&self, problem: &Kolmogorov, earlier: &Solution) -> Result<Solution> {
-        let options = RunOptions { from: Some(earlier), ..RunOptions::default() };
-        self.run(problem, options, |_| ControlFlow::Continue(()))
-    }
-
-    /// Solves the problem from a checkpoint if there is one, and telling `observer` of its progress. If
-    /// that breaks, the result is [`Error::Stopped`]. In a [`Team`](crate::Team), only the lead's
-    /// checkpoint is read, and any rank can stop all.
-    pub fn solve_with(
-        &self,
-        problem: &Kolmogorov,
-        resume: Option<Checkpoint>,
-        observer: impl FnMut(Event) -> ControlFlow<()> + Send,
-    ) -> Result<Solution> {
-        self.run(problem, RunOptions { resume, ..RunOptions::default() }, observer)
-    }
-
-    /// The same with any [`RunOptions`]. In a team, either every rank has an `interrupt` or none has.
-    pub fn run(
-        &self,
-        problem: &Kolmogorov,
-        RunOptions { resume, from, interrupt }: RunOptions,
-        mut observer: impl FnMut(Event) -> ControlFlow<()> + Send,
-    ) -> Result<Solution> {
-        self.check()?;
-        let special = [
-            (!problem.spde.controls.is_empty(), "controls"),
-            (problem.horizon == f64::INFINITY, "an infinite horizon"),
-        ];
-        if let Some((_, what)) = special.into_iter().find(|&(has, _)| has && self.method == Method::Paper) {
-            return Err(Error::NotInPaper { what });
-        }
-        if problem.horizon == f64::INFINITY {
-            return self.solve_endless(problem, resume, observer);
-        }
-        self.solve_finite(problem, resume, &mut observer)
-    }
-
-    pub(super) fn solve_finite(
-        &self,
-        problem: &Kolmogorov,
-        resume: Option<Checkpoint>,
-        observer: &mut (dyn FnMut(Event) -> ControlFlow<()> + Send),
-    ) -> Result<Solution> {
-        let began = Instant::now();
-        let (equation, engine) = (Equation::new(problem)?, Engine::new(self.device, self.seed)?);
-        check_size(&equation)?;
-        let (team, fingerprint) = (engine.team, deeponet::files::sha256(equation.fingerprint().as_bytes()));
-        team.check_same(&(&fingerprint, self))?;
-        let (resume, from) = team.leads((resume, from.map(|earlier| earlier.record.clone())))?;
-        let observer = move |event: Event| {
-            let gives_up = matches!(event, Event::Trained { checkpoint: Checkpoint { best: None, .. }, .. })
-                && interrupt.is_some_and(|flag| flag.load(Ordering::Relaxed));
-            if team.any(observer(event).is_break() || gives_up) { Err(Error::Stopped) } else { Ok(()) }
-        };
-        // Inside the pool, the many short parallel loops need not wake a worker each.
-        rayon::scope(|_| {
-            let (setup, sizes) = Setup::new(equation, engine, self)?;
-            let mut fresh = Checkpoint {
-                problem: fingerprint,
-                settings: self.clone(),
-                rounds: Vec::new(),
-                sizes,
-                networks: Networks::on(setup.grid(&sizes)),
-                work: Work::default(),
-                best: None,
-                policy: None,
-                terminal: None,
-                is_cast: self.network.is_some() || self.method != Method::Default,
-                guide: None,
-            };
-            if let Some(earlier) = &from {
-                let kept = fresh.start_from(
-                    earlier,
-                    (&setup.context, &setup.features, &setup.frames),
-                    &setup.limits,
-                );
-                fresh.networks = kept.unwrap_or_else(|| Networks::on(setup.grid(&fresh.sizes)));
-            }
-            let state = resume.map(|checkpoint| checkpoint.in_place_of(&fresh)).transpose()?.unwrap_or(fresh);
-            Run { setup: &setup, state, observer, began, interrupt }.solve()
-        })
-    }
-}
-
-/// What is derived from the problem once.
-struct Setup {
-    /// On the first round's rules of quadrature.
-    context: Context,
-    survey: Survey,
-    calendar: Calendar,
-    coverage: Coverage,
-    features: Features,
-    frames: Frames,
-    engine: Engine,
-    limits: Limits,
-}
-
-impl Setup {
-    /// It gives the first round's sizes too.
-    fn new(mut equation: Equation, engine: Engine, settings: &Dbdp) -> Result<(Self, Sizes)> {
-        Limits::check_equation(&equation)?;
-        let survey = Survey::new(&equation)?;
-        equation.is_steep = survey.is_steep(&equation);
-        let mut resolution = Resolution::new(&equation, &survey, settings.accuracy())?;
-        let mut calendar = Calendar::new(&equation, &survey)?;
-        let context = Context::new(equation.refined(resolution.rules.fineness)?, resolution.rules.marks);
-        let (equation, trainer) = (&context.equation, trainer(settings.method));
-        let mut limits = Limits {
+/// Solves a problem whose horizon is finite.
+pub(super) fn solve(
+    settings: &Dbdp,
+    problem: &Kolmogorov,
+    RunOptions { resume, from, interrupt }: RunOptions,
+    observer: Observer,
+) -> Result<Solution> {
+    let began = Instant::now();
+    let (equation, engine) = (Equation::new(problem)?, Engine::new(settings.device, settings.seed)?);
+    check_size(&equation)?;
+    let (team, fingerprint) = (engine.team, deeponet::files::sha256(equation.fingerprint().as_bytes()));
+    team.check_same(&(&fingerprint, settings))?;
+    let (resume, from) = team.leads((resume, from.map(|earlier| earlier.record.clone())))?;
+    let observer = move |event: Event| {
+        let gives_up = matches!(event, Event::Trained { checkpoint: Checkpoint { best: None, .. }, .. })
+            && interrupt.is_some_and(|flag| flag.load(Ordering::Relaxed));
+        if team.any(observer(event).is_break() || gives_up) { Err(Error::Stopped) } else { Ok(()) }
+    };
+    // Inside the pool, the many short parallel loops need not wake a worker each.
+    rayon::scope(|_| {
+        let (setup, sizes) = Setup::new(equation, engine, settings)?;
+        let mut fresh = Checkpoint {
+            problem: fingerprint,
             settings: settings.clone(),
-            dimension: context.dimension(),
-            fewest_steps: calendar.switches.len() + 1,
-            least_reach: 1.0,
-            order: trainer.order(&context),
+            rounds: Vec::new(),
+            sizes,
+            networks: Networks::on(setup.grid(&sizes)),
+            work: Work::default(),
+            best: None,
+            policy: None,
+            terminal: None,
+            is_cast: settings.network.is_some() || settings.method != Method::Default,
+            guide: None,
         };
-        let strength = if context.driver.is_controlled() && !context.has_controls() {
-            survey.control_strength(equation)
-        } else {
-            0.0
-        };
-        // The non-local term is explicit in the labels, so it needs two steps for each jump.
-        let for_jumps = context.jumps.as_ref().map_or(0.0, |jumps| 2.0 * jumps.rate * context.horizon());
-        let first = |limits: &Limits, calendar: &Calendar, resolution| {
-            let steps = Grid::first_steps(calendar, context.horizon(), trainer.evenness(&context));
-            let sizes = trainer.first_sizes(limits.first(steps, strength, resolution));
-            let substeps = survey.pace.as_ref().map_or(1, Pace::substeps);
-            // With controls, longer steps would be unstable, and the first paths must explore.
-            let (least, reach) = if context.has_controls() { (steps, EXPLORING) } else { (0, sizes.reach) };
-            let sizes = limits.within(Sizes {
-                steps: sizes.steps.max(least).max(for_jumps as usize),
-                substeps,
-                reach,
-                ..sizes
-            });
-            if sizes.network == Architecture::Ridge {
-                sizes
-            } else {
-                limits.with_network(sizes.network, sizes)
-            }
-        };
-        limits.check_samples(&first(&limits, &calendar, resolution))?;
-
-        let coverage = Coverage::new(&context, &survey, &calendar, settings.accuracy())?;
-        (limits.least_reach, resolution.precision) =
-            (coverage.reach(), resolution.precision.max(coverage.precision()));
-        if let Some(share) = coverage.first_step() {
-            calendar.shorten_start(share * context.horizon(), context.horizon());
+        if let Some(earlier) = &from {
+            let kept =
+                fresh.start_from(earlier, (&setup.context, &setup.features, &setup.frames), &setup.limits);
+            fresh.networks = kept.unwrap_or_else(|| Networks::on(setup.grid(&fresh.sizes)));
         }
-        let (sizes, features) = (
-            first(&limits, &calendar, resolution),
-            Features::choose(equation, &survey, resolution.rules.fineness)?,
-        );
-        let frames = features.frames(equation)?;
-        Ok((Self { context, survey, calendar, coverage, features, frames, engine, limits }, sizes))
-    }
-
-    fn grid(&self, sizes: &Sizes) -> Grid {
-        let evenness = trainer(self.limits.settings.method).evenness(&self.context);
-        Grid::new(&self.calendar, self.context.horizon(), evenness, sizes.steps)
-    }
-
-    /// The context of a round. A ramp as narrow as its steps moves u by O(1/N²), and is still hit by enough samples.
-    fn context(&self, sizes: &Sizes) -> Result<Context> {
-        let equation = self.context.equation.refined(sizes.rules.fineness)?;
-        Ok(Context::new(self.survey.with_ramps(&equation, 0.5 / sizes.steps as f64), sizes.rules.marks)
-            .with_substeps(sizes.substeps))
-    }
+        let state = resume.map(|checkpoint| checkpoint.in_place_of(&fresh)).transpose()?.unwrap_or(fresh);
+        Run { setup: &setup, state, observer, began, interrupt }.solve()
+    })
 }
 
 struct Run<'a, O> {
@@ -238,12 +108,27 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
                 Decision::Refine(_) if self.is_late() && self.state.best.is_some() => {
                     break Outcome::OutOfTime;
                 }
-                Decision::Refine(sizes) => self.begin(sizes),
+                Decision::Refine(_)
+                    if setup.fallback().is_some() && plan::failures(&self.state.rounds) > 1 =>
+                {
+                    break Outcome::Stalled;
+                }
+                Decision::Refine(sizes) => {
+                    let has_failed =
+                        end == End::Diverged || matches!(end, End::Judged(Judged { is_worse: true, .. }));
+                    self.begin(Sizes {
+                        keeps_policy: sizes.keeps_policy || has_failed && setup.context.has_controls(),
+                        ..sizes
+                    });
+                }
             }
             if let Some(error) = failure.as_ref().filter(|_| end == End::Diverged) {
                 (self.observer)(Event::Retrying(error))?;
             }
         };
+        if outcome != Outcome::Reached {
+            self.try_regulator()?;
+        }
         let Some(mut best) = self.state.best.take() else {
             return Err(failure.expect("a solve without an answer has diverged"));
         };
@@ -399,18 +284,23 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
             coverage.sign_of_cost * (best.estimate.cost - estimate.cost)
                 / (doubt(&estimate) + doubt(&best.estimate))
         });
-        let is_improving = context.has_controls() && gain.is_none_or(|gain| gain > 1.0);
-        let judged =
-            Judged { excess, noise: estimate.noise / settings.tolerance, z: estimate.z.total, is_improving };
+        let is_gain = context.has_controls() && gain.is_none_or(|gain| gain > 1.0);
+        let is_worse = gain.is_some_and(|gain| gain < -1.0);
+        // The regulator keeps paths close together. It gives way only where its states may be at fault.
+        let blames_states =
+            sizes.keeps_policy || excess.most(|parts| parts.training) > excess.most(|parts| parts.time);
+        let is_improving =
+            is_gain && blames_states && (gain.is_some() || sizes.keeps_policy || setup.regulator.is_none());
+        let (noise, z) = (estimate.noise / settings.tolerance, estimate.z.total);
+        let judged = Judged { excess, noise, z, is_improving, is_worse };
         let round = Round { sizes, work: state.work, end: End::Judged(judged) };
         state.sizes = sizes;
-        let is_worse = gain.is_some_and(|gain| gain < -1.0);
-        if !is_worse {
+        if !is_worse && (blames_states || setup.regulator.is_none()) {
             state.policy = (judged.z < 1.0 || context.has_controls()).then(|| answer.networks.clone());
         }
         let since = state.rounds.iter().rposition(Round::is_improving).unwrap_or(0);
         let is_sharpest = state.rounds[since..].iter().all(|earlier| round.score() < earlier.score());
-        if judged.excess.worst() <= 1.0 || is_improving || (is_sharpest && !is_worse) {
+        if judged.excess.worst() <= 1.0 || is_gain || (is_sharpest && !is_worse) {
             state.best = Some(answer);
         }
         Ok(Some(round.end))
@@ -418,7 +308,11 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
 
     /// Trains the nodes that are left, unless the round ends before that.
     fn train(&mut self, pass: Pass) -> Result<ControlFlow<Option<End>>> {
-        let mut backward = Backward::new(pass, &self.state.networks.grid, self.state.policy.as_ref())?;
+        let policy = self.state.policy.clone();
+        let policy = policy.as_ref().or(self.setup.regulator.as_ref());
+        let until_rest = self.setup.until_rest(pass.context);
+        let own = Pass { context: until_rest.as_ref().unwrap_or(pass.context), ..pass };
+        let mut backward = Backward::new(own, &self.state.networks.grid, policy)?;
         while !self.state.networks.is_complete() {
             let (is_late, state) = (self.is_late(), &mut self.state);
             if is_late && state.best.is_some() {
@@ -442,6 +336,9 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
             let (round, nodes) = (state.rounds.len(), state.networks.nodes.len());
             let loss = state.networks.nodes[nodes - 1].loss;
             if state.networks.is_complete() && pass.context.problem().is_endless {
+                if until_rest.is_some() {
+                    state.work.training += join(pass, &mut state.networks, policy)?;
+                }
                 state.networks.make_stationary();
                 let (gap, work) =
                     level(pass.approximation(&state.networks), pass.coverage, pass.engine, pass.sizes.paths)?;
@@ -478,11 +375,36 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
         (self.observer)(Event::Estimated { round: self.state.rounds.len(), estimate: &verdict.estimate })?;
         Ok(Answer {
             networks,
-            sizes: Sizes { paths: verdict.paths, ..sizes },
+            sizes: Sizes { paths: verdict.paths, draws: verdict.draws, ..sizes },
             findings,
             estimate: verdict.estimate,
             excess: verdict.excess,
         })
+    }
+
+    /// Where training has done no better than the regulator that it began with, that is the answer.
+    fn try_regulator(&mut self) -> Result<()> {
+        let Setup { frames, coverage, .. } = self.setup;
+        let Some(networks) = self.setup.fallback() else { return Ok(()) };
+        let first = self.state.rounds.first().map_or(self.state.sizes, |round| round.sizes);
+        let sizes = Sizes { steps: networks.grid.steps(), ..first };
+        let (context, engine) = (&self.setup.context(&sizes)?, self.engine(&sizes));
+        self.state.work = Work::default();
+        let findings = probe(Approximation { context, frames, networks }, coverage, &engine, sizes.probes)?;
+        let findings = findings.or_unknown(networks.node(0).size);
+        let answer =
+            self.judge(context, networks.clone(), sizes, findings, Allowance { little: CHEAP, much: CHEAP });
+        let at_most = |Answer { estimate: Estimate { cost, error, .. }, .. }: &Answer| {
+            coverage.sign_of_cost * cost + error.time + error.sampling
+        };
+        match answer {
+            Ok(own) if self.state.best.as_ref().is_none_or(|best| at_most(&own) < at_most(best)) => {
+                self.state.best = Some(own)
+            }
+            Ok(_) | Err(Error::Diverged { .. }) => {}
+            Err(error) => return Err(error),
+        }
+        Ok(())
     }
 
     /// When training has ended short of the tolerance, the bar may still narrow with more paths and finer grids.

@@ -41,7 +41,7 @@ fn next_sizes(earlier: &Record, first: &Sizes, limits: &Limits) -> Sizes {
     };
     let Excess { value, u, z } = estimate.excess(settings);
     let excess = Excess { value, u: beyond_noise(u), z: beyond_noise(z) };
-    let judged = Judged { excess, noise, z: estimate.z.total };
+    let judged = Judged { excess, noise, z: estimate.z.total, is_improving: false, is_worse: false };
     let round = Round { sizes, work: last_work(earlier), end: End::Judged(judged) };
     let Decision::Refine(next) = plan::decide(&[round], limits) else { return sizes };
     // The plan aims well below the tolerance. A solve from nothing would try its first sizes, which may do.
@@ -86,12 +86,14 @@ impl Checkpoint {
             return Some(networks);
         }
         // This problem's formulas may ask for more steps.
-        self.sizes.steps = self.sizes.steps.max(first.steps);
-        self.policy = (suits && earlier.estimate.z.total < 1.0).then(|| networks.clone());
+        (self.sizes.steps, self.sizes.substeps) =
+            (self.sizes.steps.max(first.steps), self.sizes.substeps.max(first.substeps));
+        self.policy =
+            (suits && (earlier.estimate.z.total < 1.0 || context.has_controls())).then(|| networks.clone());
         if self.policy.is_none() {
             self.sizes.reach = first.reach;
         }
-        if suits && self.sizes.width >= earlier.sizes.width {
+        if suits && self.sizes.width >= earlier.sizes.width && !networks.is_stationary {
             self.terminal = networks.nodes.first().cloned();
             // A ridge network's fits are a small part of a round, and start better from the next node.
             let pays = !is_ridge && self.sizes.width == earlier.sizes.width;

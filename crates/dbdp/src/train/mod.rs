@@ -3,7 +3,9 @@
 mod algorithm_1;
 mod backward;
 mod regression;
+mod stationary;
 mod trainer;
 
 pub(crate) use backward::{Backward, trainer};
+pub(crate) use stationary::join;
 pub(crate) use trainer::Pass;

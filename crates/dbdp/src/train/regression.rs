@@ -81,7 +81,16 @@ impl Trainer for Regression {
         let (context, i, steps) = (pass.context, training.node, later.grid.steps());
         let novelty = FADING.powi((steps - 1 - i) as i32);
         let iterations = iterations(pass, 1.0 + (CARE - 2.0) * novelty);
-        let draws = ((context.roughness.draws(steps) as f64 * novelty * novelty) as usize).max(pass.draws);
+        let is_before_date = context.problem().exercise.is_some() && later.grid.is_switch((i + 1) as f64);
+        let kinked = if is_before_date { 1.0 } else { novelty * novelty };
+        let draws = ((context.roughness.draws(steps) as f64 * kinked) as usize).max(pass.draws);
+        let policy = match training.policy.filter(|_| pass.sizes.keeps_policy) {
+            Some(earlier) => Policy::Kept([
+                earlier.feedback(training.t)?,
+                earlier.feedback(later.grid.time((i + 1) as f64))?,
+            ]),
+            None => Policy::Boldest,
+        };
         let train = |networks: &Networks, guess: &[(f64, usize)]| {
             let approximation = pass.approximation(networks);
             let (guess, next) = (approximation.blend(i as f64, guess)?, approximation.at((i + 1) as f64, 1)?);
@@ -89,7 +98,7 @@ impl Trainer for Regression {
             let goes_on = guess.payoff(&x).map(|payoff| [Stopping::goes_on(&fitted, &payoff)]);
             let [at_end, last] = [0, networks.nodes.len() - 1].map(|j| &networks.nodes[j]);
             let labels = Labels {
-                label: Step::new(&guess, &next, pass.coverage, &Policy::Boldest)?.mean_label(draws),
+                label: Step::new(&guess, &next, pass.coverage, &policy)?.mean_label(draws),
                 is_used: goes_on.map(|outputs| Function { inputs: [x, fitted], outputs }),
                 later: Some([&at_end.law, &last.law]),
                 iterations,

@@ -22,8 +22,8 @@ pub(crate) struct Pass<'a> {
     pub guide: Option<&'a Networks>,
 }
 
-impl Pass<'_> {
-    pub fn approximation<'a>(&'a self, networks: &'a Networks) -> Approximation<'a> {
+impl<'a> Pass<'a> {
+    pub fn approximation(self, networks: &'a Networks) -> Approximation<'a> {
         Approximation { context: self.context, frames: self.frames, networks }
     }
 }

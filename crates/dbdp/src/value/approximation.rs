@@ -3,13 +3,14 @@
 use hilbert_expr::{Expr, Function};
 use serde::{Deserialize, Serialize};
 
+use super::backbone::Backbone;
 use super::features::{Frame, Frames};
 use super::fence::Fence;
 use super::grid::Grid;
 use super::kinds::Net;
 use super::network::{Law, Outputs};
 use crate::error::Result;
-use crate::problem::{Context, Jumps, Stopping, Unknowns};
+use crate::problem::{Context, Jumps, Local, Regulator, Stopping, Unknowns};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Node {
@@ -36,6 +37,25 @@ pub(crate) struct Networks {
 impl Networks {
     pub fn on(grid: Grid) -> Self {
         Self { grid, nodes: Vec::new(), is_stationary: false }
+    }
+
+    /// The u of a regulator, which counts as known within this `radius` of its course.
+    pub fn of(
+        Regulator { locals, .. }: &Regulator,
+        grid: Grid,
+        frames: &Frames,
+        radius: &[f64],
+    ) -> Result<Self> {
+        let node = |(local, i): (&Local, usize)| {
+            let frame = frames.at(grid.time(i as f64))?;
+            let (centre, reductions) =
+                (frame.to.apply(local.state.as_slice())?, vec![1.0; frame.reductions.len()]);
+            let law = Law { centre, scale: radius.to_vec(), reductions };
+            let (net, fence) = (Net::Backbone(Backbone::of(local, &frame)?), Fence::open(&law));
+            Ok(Node { net, law, fence, size: local.value.abs(), loss: 0.0 })
+        };
+        let nodes = locals.iter().zip((0..locals.len()).rev()).map(node).collect::<Result<_>>()?;
+        Ok(Self { grid, nodes, is_stationary: false })
     }
 
     pub fn node(&self, i: usize) -> &Node {
@@ -117,6 +137,12 @@ impl<'a> Approximation<'a> {
         self.blend(position, &self.grid().weights(position, points))
     }
 
+    /// x ↦ the control at time `t`.
+    pub fn feedback(&self, t: f64) -> Result<Function<1>> {
+        let now = self.at(self.grid().position(t), 2)?;
+        Ok(Function::new([self.context.dimension()], |[x]| [now.control(x)]))
+    }
+
     /// A weighted sum of the nodes' networks, read at the time of this position.
     pub fn blend(&self, position: f64, weights: &[(f64, usize)]) -> Result<Snapshot<'a>> {
         let (Self { context, networks, .. }, grid) = (*self, self.grid());
@@ -137,10 +163,14 @@ impl<'a> Approximation<'a> {
                     .try_fold(zero, |sum, (weight, net)| outputs(net).map(|own| sum.plus(*weight, &own)))?
             }
         };
+        let has_dates = context.stopping.as_ref().is_some_and(Stopping::has_dates);
         // Just before a switch, going on includes the chance to stop at it.
-        let ahead = weights.iter().find(|&&(_, i)| i as f64 > position && grid.is_switch(i as f64));
-        if let Some((stopping, &(weight, i))) = context.stopping.as_ref().zip(ahead) {
-            let payoff = stopping.payoff(grid.time(i as f64), &x, true);
+        let ahead = weights.iter().find(|&&(_, i)| {
+            i as f64 > position && (grid.is_switch(i as f64) || i == grid.steps() && has_dates)
+        });
+        if let Some((stopping, &(weight, i))) = context.stopping.as_ref().zip(ahead)
+            && let Some(payoff) = stopping.payoff(grid.time(i as f64), &x, true)
+        {
             let gain = (payoff - outputs(&networks.node(i).net)?.u).max(0.0);
             continuation = continuation.plus(weight, &Outputs::of(context, t, &x, gain));
         }
@@ -158,13 +188,21 @@ fn with_stopping(
     x: Expr,
     continuation: Outputs,
 ) -> Function<1, 3> {
-    let Outputs { u, z } = continuation;
-    let Some(stopping) = &context.stopping else {
-        return Function { inputs: [x], outputs: [u.clone(), z, u] };
+    let either = |first: Expr, own: Outputs, other: Outputs| Outputs {
+        u: &first * own.u + (1.0 - &first) * other.u,
+        z: &first * own.z + (1.0 - &first) * other.z,
     };
-    let stopped = Outputs::of(context, t, &x, stopping.payoff(t, &x, is_switch));
-    let goes_on = Stopping::goes_on(&u, &stopped.u);
-    Function { inputs: [x], outputs: [stopped.u.max(&u), &goes_on * z + (1.0 - &goes_on) * stopped.z, u] }
+    let (mut now, mut continuation) = (continuation.clone(), continuation);
+    if let Some(payoff) = context.stopping.as_ref().and_then(|stopping| stopping.payoff(t, &x, is_switch)) {
+        let (goes_on, u) = (Stopping::goes_on(&now.u, &payoff), payoff.max(&now.u));
+        now = Outputs { u, ..either(goes_on, now, Outputs::of(context, t, &x, payoff)) };
+    }
+    if let Some(barrier) = &context.equation.barrier {
+        let ended = Outputs::of(context, t, &x, barrier.value(&t.into(), &x));
+        [now, continuation] =
+            [now, continuation].map(|own| either(barrier.is_inside(&t.into(), &x), own, ended.clone()));
+    }
+    Function { inputs: [x], outputs: [now.u, now.z, continuation.u] }
 }
 
 impl Snapshot<'_> {
@@ -229,11 +267,13 @@ impl Snapshot<'_> {
 
     /// What stopping now pays, if the holder may.
     pub fn payoff(&self, x: &Expr) -> Option<Expr> {
-        self.context.stopping.as_ref().map(|stopping| stopping.payoff(self.t, x, self.is_switch))
+        self.context.stopping.as_ref().and_then(|stopping| stopping.payoff(self.t, x, self.is_switch))
     }
 
     /// 1 where it is better to go on, and 0 where to stop.
     pub fn goes_on(&self, x: &Expr) -> Expr {
-        self.payoff(x).map_or(1.0.into(), |payoff| Stopping::goes_on(&self.at(x).continuation, &payoff))
+        let holds =
+            self.payoff(x).map_or(1.0.into(), |payoff| Stopping::goes_on(&self.at(x).continuation, &payoff));
+        holds * self.context.is_inside(self.t, x)
     }
 }

@@ -18,6 +18,9 @@ use crate::problem::{Equation, Survey};
 /// Each reduction adds a row of gradients to every sample.
 const MOST_REDUCTIONS: usize = 6;
 
+/// A semigroup is unstable if it grows by this factor within the horizon.
+const UNSTABLE: f64 = 2.0;
+
 /// The choice of features. It is saved with the networks, so that they keep their meaning.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Features {
@@ -87,7 +90,10 @@ impl Features {
         // A network is also read at its neighbours' times. A reduction that moves with t would there
         // leave the surface of features that the network was trained on.
         let running = problem.running_terms().flat_map(|term| of(term, false));
-        let candidates = of(&problem.terminal, !model.generator.entries().is_empty())
+        // A controlled state does not head where an unstable generator would take it.
+        let is_held =
+            equation.hamiltonian.is_some() && model.semigroup.at(problem.horizon)?.norm() > UNSTABLE;
+        let candidates = of(&problem.terminal, !(is_held || model.generator.entries().is_empty()))
             .chain(running.filter(|reduction| !reduction.term.uses(&[Variable::Time])));
 
         let probe: Vec<_> = (1..=model.dimension()).map(|k| (2.0 + (k as f64).sin()) / k as f64).collect();

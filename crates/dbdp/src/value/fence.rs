@@ -63,6 +63,12 @@ impl Fence {
         Self { low, high }
     }
 
+    /// One that bounds no single feature, and leaves the distance to the law's own scales.
+    pub fn open(law: &Law) -> Self {
+        let (features, far) = (law.reductions.len() + law.centre.len(), f64::from(f32::MAX).sqrt());
+        Self { low: vec![-far; features], high: vec![far; features] }
+    }
+
     pub fn suits(&self, features: usize) -> bool {
         self.low.len() == features && self.high.len() == features
     }

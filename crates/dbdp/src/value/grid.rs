@@ -36,6 +36,10 @@ impl Grid {
         Self { horizon, evenness, clocks: vec![0.0], switches: Vec::new() }
     }
 
+    pub fn even(horizon: f64, steps: usize) -> Self {
+        Self { clocks: hilbert::even_points(1.0, steps + 1), ..Self::empty(horizon, 1.0) }
+    }
+
     /// Clocks, each with the number of steps that a first round takes up to it.
     fn demand(&self, calendar: &Calendar) -> Vec<(f64, f64)> {
         let mut demand = vec![(0.0, 0.0)];

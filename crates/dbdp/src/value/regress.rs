@@ -72,8 +72,7 @@ pub(crate) fn regress(
     let mut backbone = Backbone::at(&table, training, start.and_then(Net::backbone))?;
     let (mut work, mut loss) = (table.work, f64::NAN);
     // A few controls couple all the coordinates, from the start.
-    if training.context.has_controls() && !backbone.is_quadratic() && training.t < training.context.horizon()
-    {
+    if training.context.has_controls() && !backbone.is_quadratic() {
         backbone = backbone.with_quadratic(&table, training);
     }
     if !backbone.is_empty() {

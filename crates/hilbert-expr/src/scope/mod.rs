@@ -23,6 +23,7 @@ use crate::{Binary, Component, Error, Expr, Kind, KindError, Layout, Result, Ter
 pub struct Scope {
     basis: Basis,
     fineness: usize,
+    guards_roots: bool,
     bound: Vec<(Variable, Expr)>,
     /// The part of a bound row that each component has.
     parts: Vec<(Variable, Component, Expr)>,
@@ -38,7 +39,15 @@ impl Scope {
     /// A scope in which only `modes`, `k` and `s` have a meaning.
     pub fn new(basis: &Basis) -> Self {
         let (lowered, syntheses) = Default::default();
-        Self { basis: *basis, fineness: 1, bound: Vec::new(), parts: Vec::new(), lowered, syntheses }
+        Self {
+            basis: *basis,
+            fineness: 1,
+            guards_roots: false,
+            bound: Vec::new(),
+            parts: Vec::new(),
+            lowered,
+            syntheses,
+        }
     }
 
     /// The same scope with a row of coefficients bound, and each component's part of it.
@@ -51,7 +60,7 @@ impl Scope {
     /// The same variables, in another basis.
     fn on(&self, basis: Basis) -> Self {
         let (bound, parts, syntheses) = (self.bound.clone(), self.parts.clone(), self.syntheses.clone());
-        Self { basis, fineness: self.fineness, bound, parts, lowered: RefCell::default(), syntheses }
+        Self { basis, bound, parts, lowered: RefCell::default(), syntheses, ..*self }
     }
 
     /// The basis in which a field or a sequence is read: that of the components that it names. Of
@@ -80,6 +89,18 @@ impl Scope {
         self.fineness = fineness.clamp(1, Self::MAX_FINENESS);
         self.lowered.get_mut().clear();
         self
+    }
+
+    /// The same scope, in which a root or a fractional power of a negative number is 0.
+    pub fn with_guarded_roots(mut self) -> Self {
+        self.guards_roots = true;
+        self.lowered.get_mut().clear();
+        self
+    }
+
+    /// The value of a term's first argument, as its operation reads it.
+    fn guarded(&self, term: &Term, argument: Expr) -> Expr {
+        if self.guards_roots && term.is_root() { argument.max(0.0) } else { argument }
     }
 
     fn variable(&self, variable: Variable) -> Result<Expr> {
@@ -192,11 +213,13 @@ impl Scope {
         let args = &term.0.args;
         let value = match &term.0.form {
             _ if let Some(listed) = term.0.listed => self.filled(term, listed.max(self.basis.modes()))?,
-            Form::Unary(f) => self.lower(&args[0])?.unary(*f),
+            Form::Unary(f) => self.guarded(term, self.lower(&args[0])?).unary(*f),
             Form::Binary(f) if args.iter().any(|arg| arg.0.listed.is_some()) => {
                 self.with_list(*f, &args[0], &args[1])?
             }
-            Form::Binary(f) => combine(*f, &self.lower(&args[0])?, &self.lower(&args[1])?)?,
+            Form::Binary(f) => {
+                combine(*f, &self.guarded(term, self.lower(&args[0])?), &self.lower(&args[1])?)?
+            }
             _ => self.lower_leaf(term)?,
         };
         self.lowered.borrow_mut().insert(term.id(), (term.clone(), value.clone()));

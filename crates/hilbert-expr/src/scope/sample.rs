@@ -53,10 +53,10 @@ impl Scope {
         let args = &term.0.args;
         let values = match term.0.form {
             _ if term.0.kind != Kind::Field => self.lower(term)?,
-            Form::Unary(f) => self.sample_shared(&args[0], sites, known)?.unary(f),
+            Form::Unary(f) => self.guarded(term, self.sample_shared(&args[0], sites, known)?).unary(f),
             Form::Binary(f) => combine(
                 f,
-                &self.sample_shared(&args[0], sites, known)?,
+                &self.guarded(term, self.sample_shared(&args[0], sites, known)?),
                 &self.sample_shared(&args[1], sites, known)?,
             )?,
             _ => self.sample_leaf(term, sites)?,

@@ -1,6 +1,7 @@
 //! The parts of a term that one variable alone decides.
 
 use super::{Form, Kind, Term, Variable};
+use crate::{Binary, Unary};
 
 impl Term {
     /// Its largest scalars and sequences that depend on `variable`, and on no other but `k`.
@@ -26,6 +27,26 @@ impl Term {
                     .any(|own| matches!(own.0.form, Form::Binary(_) | Form::Apply(_) | Form::Kernel))
         };
         self.parts().into_iter().filter(is_filtered).cloned().collect()
+    }
+
+    /// Whether its last operation is a root or a fractional power of something that reads the state.
+    pub(crate) fn is_root(&self) -> bool {
+        let is_fractional =
+            |power: &Self| power.as_number().is_some_and(|power| power > 0.0 && power.fract() != 0.0);
+        match (&self.0.form, &self.0.args[..]) {
+            (Form::Unary(Unary::Sqrt), [base]) => base.uses(Variable::STATE),
+            (Form::Binary(Binary::Pow), [base, power]) => base.uses(Variable::STATE) && is_fractional(power),
+            _ => false,
+        }
+    }
+
+    /// Whether it takes a root of sums and products of the state, which only the equation itself keeps positive.
+    pub fn has_bare_root(&self) -> bool {
+        let guards = |part: &&Self| {
+            part.uses(Variable::STATE)
+                && matches!(part.0.form, Form::Unary(_) | Form::Binary(Binary::Pow | Binary::Max))
+        };
+        self.parts().iter().any(|part| part.is_root() && !part.0.args[0].parts().iter().any(guards))
     }
 
     /// The same field, in whose formula the coordinate along this axis is fixed at a `value`.

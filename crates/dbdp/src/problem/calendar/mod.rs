@@ -9,6 +9,7 @@ use hilbert::block;
 use self::demand::Demand;
 use self::formulas::Formulas;
 use super::Equation;
+use super::stopping::SAME_DATE;
 use super::survey::Survey;
 use crate::error::Result;
 
@@ -47,6 +48,12 @@ impl Calendar {
         } else if is_singular {
             inset = Inset::Gauss;
         }
+        let dates = equation.problem.exercise.iter().flatten();
+        switches.extend(dates.filter(|&&date| (SAME_DATE..1.0 - SAME_DATE).contains(&(date / horizon))));
+        switches.sort_by(f64::total_cmp);
+        switches.dedup_by(|later, earlier| {
+            equation.problem.exercise.is_some() && *later - *earlier < SAME_DATE * horizon
+        });
         if let Some(pace) = &survey.pace {
             let ends =
                 Demand(vec![(0.0, pace.substeps() as f64 * pace.of_plant), (horizon, pace.of_terminal)]);

@@ -74,7 +74,9 @@ pub(super) fn along_path(equation: &Equation, survey: &Survey) -> Result<Demand>
 
 /// The time at which the mean payoff peaks, if that is too early for an ordinary grid to see.
 fn early_peak(equation: &Equation) -> Result<Option<f64>> {
-    let Some(obstacle) = &equation.obstacle else { return Ok(None) };
+    let Some(obstacle) = equation.obstacle.as_ref().filter(|_| equation.problem.exercise.is_none()) else {
+        return Ok(None);
+    };
     let (program, horizon) = (obstacle.compile(), equation.problem.horizon);
     let halvings = (1..=-SHORTEST.log2() as i32).rev().map(|power| horizon / 2f64.powi(power));
     let (times, mut scratch) = ([0.0].into_iter().chain(halvings).collect::<Vec<_>>(), Vec::new());
@@ -111,6 +113,13 @@ pub(super) fn layers(equation: &Equation, survey: &Survey) -> Result<Demand> {
     // Under a strong discount, the value is made just after the start.
     demand.extend(driver.is_affine_in_y().then_some((0.0, LAYER / discount)));
     demand.extend(early_peak(equation)?.map(|peak| (peak, BEND * peak)));
+    // Half of the paths meet a barrier in twice the time that its distance gives.
+    let start = Expr::constant(&equation.problem.start.mean);
+    let reach = equation
+        .barrier
+        .as_ref()
+        .and_then(|barrier| barrier.time_to_reach(&start).as_constant().map(|time| time[0]));
+    demand.extend(reach.map(|time| (0.0, (LAYER * time).max(BEND.powi(4) * horizon))));
     demand.retain(|(_, longest)| *longest < BEND * horizon);
     Ok(Demand(demand))
 }

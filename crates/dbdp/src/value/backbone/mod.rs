@@ -13,6 +13,7 @@ use super::labelled::Table;
 use super::network::{Passage, Training};
 use super::variate::{Moves, operator};
 use crate::error::Result;
+use crate::problem::Local;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Backbone {
@@ -30,6 +31,10 @@ impl Backbone {
         }
         backbone.waves = backbone.waves.moved_to(training)?;
         Ok(if backbone.is_quadratic() { backbone.with_quadratic(table, training) } else { backbone })
+    }
+
+    pub fn of(local: &Local, frame: &Frame) -> Result<Self> {
+        Ok(Self { constant: local.value, quadratic: Quadratic::of(local, frame)?, ..Self::default() })
     }
 
     /// The same function, with a quadratic form on the coordinates that matter in this table.

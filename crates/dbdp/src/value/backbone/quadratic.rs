@@ -6,6 +6,9 @@ use hilbert::nalgebra::{DMatrix, DVector};
 use hilbert_expr::Expr;
 use serde::{Deserialize, Serialize};
 
+use crate::error::Result;
+use crate::problem::Local;
+use crate::value::features::Frame;
 use crate::value::labelled::Table;
 use crate::value::network::Training;
 
@@ -28,6 +31,16 @@ pub(crate) struct Quadratic {
 }
 
 impl Quadratic {
+    pub fn of(Local { state, gradient, hessian, .. }: &Local, frame: &Frame) -> Result<Self> {
+        let from = frame.from.to_matrix();
+        Ok(Self {
+            inputs: (0..state.len()).collect(),
+            centre: frame.to.apply(state.as_slice())?,
+            linear: from.tr_mul(gradient).data.into(),
+            matrix: product(&from.transpose(), &product(hessian, &from)).data.into(),
+        })
+    }
+
     pub fn matrix(&self) -> DMatrix<f64> {
         DMatrix::from_column_slice(self.inputs.len(), self.inputs.len(), &self.matrix)
     }

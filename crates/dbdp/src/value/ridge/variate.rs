@@ -157,7 +157,7 @@ pub(super) fn control_variate(ridge: &Ridge, passage: &Passage) -> Result<Expr> 
     v.rows_mut(0, reductions).fill(0.0);
 
     // An affine step is cheap itself, and unlike Euler's it keeps the noise of stiff modes.
-    let is_affine = model.is_additive() && model.drift.outputs[0].is_affine_in(&model.drift.inputs[1]);
+    let is_affine = model.is_additive() && model.has_linear_drift();
     let euler = (!is_affine).then(|| model.step(Scheme::MildEuler, h)).transpose()?;
     let cheap = |x: &Expr, xi: &Expr| match &euler {
         Some(step) => step.call([&context.inside(passage.t), x, &xi.select(0..m)])[0].clone(),
