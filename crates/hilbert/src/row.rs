@@ -27,6 +27,7 @@ impl<T: Real> Row<T> {
 
     /// The row whose lane `i` is `lane(i)`.
     #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "a counted loop is what vectorises")]
     pub fn from_fn(mut lane: impl FnMut(usize) -> T) -> Self {
         let mut row = Self::ZERO;
         for i in 0..LANES {

@@ -85,7 +85,7 @@ fn delimiter(text: &str, columns: Option<usize>) -> Result<u8, TableFault> {
         words.next().flatten().and(words.next().flatten()).is_some()
     };
     let is_spaced = if line.contains(',') { line.split(',').any(parts_numbers) } else { line.contains(' ') };
-    let found = [b';', b'\t', b'|'].into_iter().find(|&sign| line.contains(char::from(sign)));
+    let found = b";\t|".iter().copied().find(|&sign| line.contains(char::from(sign)));
     let could_be_one_column = || {
         let is_one_number = |line: &str| !line.contains(['.', ' ', '"']) && number(line).is_some();
         let has_two_names = lines(text).any(|line| {

@@ -221,7 +221,7 @@ impl Prober<'_> {
         let ends = self.nodes.iter().map(|&(node, _)| self.ends(node)).collect::<Result<Vec<_>>>()?;
         let sides = if self.slopes == Slopes::Adjoint { 1 } else { 2 };
         let (branches, side) = (sides * branches, |branch: usize, chunk: &Chunk| {
-            engine.repeated(&[if branch % sides == 0 { 1.0 } else { -1.0 }], chunk)
+            engine.repeated(&[if branch.is_multiple_of(sides) { 1.0 } else { -1.0 }], chunk)
         });
         let branch = |nest: &Nest, branch: usize| {
             let (first_step, chunk) = (self.nodes[nest.probe].0 << halvings, &nest.walkers.chunk);

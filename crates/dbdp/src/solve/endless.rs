@@ -92,7 +92,7 @@ fn settled(
         if rises == patience {
             return Err(Error::InfiniteCost { rate: 3.0 * last / horizon, time: horizon });
         }
-        earlier = Some(solution).filter(|_| !problem.spde.controls.is_empty());
+        earlier = (!problem.spde.controls.is_empty()).then_some(solution);
         (before, horizon) = (Some(last), horizon * if last < LASTING * total { 2.0 } else { factor });
     }
     Err(Error::InfiniteCost { rate: 3.0 * before.unwrap_or(f64::NAN) / horizon, time: horizon })

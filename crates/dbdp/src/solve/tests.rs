@@ -15,7 +15,13 @@ fn limits(settings: Dbdp) -> Limits {
 /// A round whose only error is that of u, with these parts from the time step and from training.
 fn judged(time: f64, training: f64) -> End {
     let u = Parts { time, training, ..Parts::default() }.in_quadrature();
-    End::Judged(Judged { excess: Excess { u, ..Excess::default() }, noise: 0.0, z: 0.0, is_improving: false })
+    End::Judged(Judged {
+        excess: Excess { u, ..Excess::default() },
+        noise: 0.0,
+        z: 0.0,
+        is_improving: false,
+        is_worse: false,
+    })
 }
 
 /// Follows the plan to its end. The first round takes a tenth of a unit.
@@ -96,6 +102,7 @@ fn rounding_and_quadrature_are_refined_like_any_other_size() {
             noise: 0.0,
             z: 0.0,
             is_improving: false,
+            is_worse: false,
         })
     });
     let Sizes { precision, rules, steps, .. } = last(&rounds);
