@@ -16,7 +16,6 @@ from functools import cache
 from pathlib import Path
 from statistics import median
 
-import reference
 from score import QUARTERS, score_named
 
 TOLERANCES = [3e-2, 2e-2, 1.4e-2, 1e-2, 7e-3, 5e-3, 3e-3, 2e-3, 1.4e-3, 1e-3, 7e-4, 5e-4]
@@ -60,7 +59,7 @@ def is_accurate(name: str) -> bool:
 
 def catalogue() -> bool:
     with ThreadPoolExecutor(4) as pool:
-        return False not in list(pool.map(is_accurate, reference.ANSWERS))
+        return False not in list(pool.map(is_accurate, ACCURACY))
 
 
 @cache

@@ -27,7 +27,7 @@ class Settings(TypedDict, total=False):
     seed: int
     method: Literal["default", "paper"]
     approximator: Literal["silu", "relu", "clipped"]
-    network: str
+    network: Literal["ridge", "field"]
     steps: int
     samples: int
     width: int
@@ -57,6 +57,7 @@ def solve(
     start: Solution | None = None,
     out: Path | None = None,
     resume: bool = False,
+    sensitivities: bool = False,
     overwrite: bool = False,
     progress: Progress = True,
     threads: int | None = None,
@@ -66,11 +67,13 @@ def solve(
 
     `set` overrides keys, and `start` is a solution of a nearby problem to start from. `out` is a folder to
     save in, with checkpoints for `resume` until then. `progress` may be a function that takes each line.
+    `sensitivities` adds the derivative of the value in each plain number of `define`.
 
     Ctrl-C ends it with the best answer so far, whose outcome is `interrupted`. Any answer that is short of
     its tolerance comes with an `AccuracyWarning`.
     """
-    target, options = _target(problem), {"out": out, "resume": resume, "overwrite": overwrite, **settings}
+    target = _target(problem)
+    options = {"out": out, "resume": resume, "overwrite": overwrite, "sensitivities": sensitivities, **settings}
     reply = call(
         "solve",
         target,
@@ -159,8 +162,8 @@ def simulate(
 ) -> dict[str, Any]:
     """Draws paths of a problem, or of a solution, which adds `y` and `z`.
 
-    The options are `paths`, `steps`, `every`, `grid`, `seed`, `scheme`, `single`, `out` and `overwrite`. The
-    result has the times `t`, the points `s` of a grid, and an array (path, time, ...) for `x` or for each
+    The options are `paths`, `steps`, `until`, `every`, `grid`, `seed`, `scheme`, `single`, `out` and `overwrite`.
+    The result has the times `t`, the points `s` of a grid, and an array (path, time, ...) for `x` or for each
     component. With `keep=False` it has their `moments` instead.
 
     With `controlled=True` the paths follow a solution's feedback, and the result has its `cost` and `error`.

@@ -64,6 +64,17 @@ class Solution:
         """`reached`, or why the tolerance was not."""
         return str(self.summary["outcome"])
 
+    @property
+    def bounds(self) -> tuple[float, float] | None:
+        """Under an obstacle, a 95% interval from a primal and a dual estimate, if the driver is linear."""
+        found = self.summary.get("bounds")
+        return (found["lower"], found["upper"]) if found else None
+
+    @property
+    def sensitivities(self) -> dict[str, dict[str, float] | None]:
+        """The `value` and the `error` of the derivative in each number of `define`, if `solve` was asked for them."""
+        return dict(self.summary.get("sensitivities", {}))
+
     def u(self, t: float, x: ArrayLike) -> Array:
         """u(t, x), which is a number for one state."""
         return self._native.u_and_z(t, contiguous(x))[0][()]
@@ -76,13 +87,19 @@ class Solution:
         """The gradient of u in the coefficients."""
         return self._native.gradient(t, contiguous(x))
 
-    def control(self, t: float, x: ArrayLike) -> Array:
-        """The feedback: the derivative of the driver in z.
+    def control(self, t: float, x: ArrayLike) -> Any:
+        """The feedback: a dict of the problem's controls by name, or else the derivative of the driver in z.
 
         At one state it takes microseconds, so it can stand in the right side of your own integrator.
         """
         self._check_control()
-        return self._native.control(t, contiguous(x))
+        row = self._native.control(t, contiguous(x))
+        return {name: row[..., place][()] for name, place in self._controls} if self._controls else row
+
+    @cached_property
+    def _controls(self) -> list[tuple[str, int | slice]]:
+        places = self._native.controls()
+        return [(name, first if is_number else slice(first, end)) for name, first, end, is_number in places]
 
     def forcing(self, t: float, x: ArrayLike) -> Array:
         """What the feedback adds to the drift, as the coefficients of a state."""

@@ -98,3 +98,26 @@ def test_it_pickles_and_shows_itself(rod: dbdp.Solution) -> None:
 def test_a_forked_worker_has_threads_of_its_own(rod: dbdp.Solution) -> None:
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert_array_equal(pool.apply_async(rod.u, (0.5, STATES)).get(60), rod.u(0.5, STATES))
+
+
+def test_named_controls_steer_an_integrator_at_the_cost_of_riccati() -> None:
+    problem = dbdp.Problem(
+        define=dict(price=1.0),
+        space=dict(basis="euclidean", modes=1),
+        dynamics=dict(horizon=1, drift=lambda push: push, noise=0),
+        start=dict(state=1),
+        controls=dict(push={}),
+        equation=dict(cost=lambda xk, push, price: np.sum(xk**2) + price * push**2, terminal=0),
+    )
+    solution = dbdp.solve(problem, sensitivities=True, progress=False)
+
+    def plant(t: float, y: np.ndarray) -> list[float]:
+        push = solution.control(t, y[:1])["push"]
+        return [push, y[0] ** 2 + push**2]
+
+    assert solve_ivp(plant, (0, 1), [1, 0], rtol=1e-8).y[1, -1] == pytest.approx(np.tanh(1), rel=1e-4)
+    assert solution.control(0, np.ones((3, 2, 1)))["push"].shape == (3, 2)
+    # The derivative of sqrt(c) tanh(1 / sqrt(c)) at 1.
+    slope = solution.sensitivities["price"]
+    assert slope and slope["value"] == pytest.approx((np.tanh(1) - np.cosh(1) ** -2) / 2, abs=2 * slope["error"])
+    assert solution.bounds is None

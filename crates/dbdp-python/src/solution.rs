@@ -94,6 +94,12 @@ impl Solution {
         detached(py, || Ok(self.saved.solution.check_control()?))
     }
 
+    /// Each control's name, its place in their row, and whether it is one number.
+    fn controls(&self) -> Vec<(String, usize, usize, bool)> {
+        let layout = self.saved.solution.problem().spde.control_layout();
+        layout.iter().map(|(own, rows)| (own.name.clone(), rows.start, rows.end, own.is_scalar)).collect()
+    }
+
     fn u_and_z<'py>(&self, t: f64, x: Given<'py>) -> PyResult<(Array<'py>, Array<'py>)> {
         let (py, solution, (leading, states)) = (x.py(), &self.saved.solution, self.states(&x)?);
         let (at, modes) =

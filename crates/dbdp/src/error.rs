@@ -265,11 +265,15 @@ pub enum Error {
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum LaunchError {
-    /// `mpirun` started a build without MPI.
-    #[error("this build cannot share a run among {ranks} ranks; build it with `--features mpi`")]
+    /// A launcher started several processes, which cannot reach each other.
+    #[error(
+        "this process cannot share a run among {ranks} ranks; build it with `--features mpi`, and give srun `--mpi=pmix`. If they are separate runs, unset {variable}"
+    )]
     NoMpi {
         /// The number of ranks, as the launcher gave it.
         ranks: String,
+        /// The variable of the environment that has it.
+        variable: &'static str,
     },
     /// MPI can be started only once.
     #[error("MPI was started before; a process can join a team only once")]
@@ -300,7 +304,7 @@ pub enum LaunchError {
     NoCuda,
     /// No card can be opened.
     #[error(
-        "no GPU can be used: {cause}; check that `nvidia-smi` lists one with free memory, or use the device `cpu`"
+        "no GPU can be used: {cause}; check that `nvidia-smi` lists one with free memory and a CUDA version no older than the toolkit of this build, or use the device `cpu`"
     )]
     NoGpu {
         /// What the driver said.

@@ -26,7 +26,7 @@ const ROUNDING: f64 = 1e-9;
 #[derive(Debug)]
 pub(crate) struct Geometric {
     /// Their places in the state, and those of the others.
-    places: [Vec<usize>; 2],
+    pub places: [Vec<usize>; 2],
     /// The input that stands for the state at the start of a step.
     origin: Expr,
     /// The model of the logarithms of their growth since then, beside the other coordinates. Its drift

@@ -218,6 +218,11 @@ impl Model {
         self
     }
 
+    /// The coordinates that only ever change in proportion to themselves between jumps, as prices do.
+    pub fn geometric_coordinates(&self) -> &[usize] {
+        self.geometric.as_ref().map_or(&[], |own| &own.places[0])
+    }
+
     /// Whether the default step has no error, however long it is.
     pub fn is_exact(&self) -> bool {
         let is_constant = |model: &Self| {

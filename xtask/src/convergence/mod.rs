@@ -1,6 +1,7 @@
 //! `verify-convergence`: each rate and limit that the theory predicts, measured.
 
 mod interval;
+mod jumps;
 mod manufactured;
 mod networks;
 mod plane;
@@ -46,6 +47,7 @@ pub fn run(options: &Options) -> Result<()> {
         wiener::studies,
         truncation::studies,
         steppers::studies,
+        jumps::studies,
         plane::studies,
         networks::studies,
         solver::studies,

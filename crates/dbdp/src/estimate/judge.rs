@@ -25,9 +25,10 @@ const GROWTH: [f64; 2] = [1.3, 16.0];
 /// Paths aim this far below the bar that is allowed, since their noise is itself an estimate.
 const AIM: f64 = 0.85;
 
-/// The factor on the labels at each state, and the share of the gap that it must leave to be tried again.
+/// The factor on the labels at each state. It is tried again if it leaves less than these shares of the gap, or of
+/// the deviation of a path.
 const DEEPER: usize = 4;
-const NARROWS: f64 = 0.7;
+const NARROWS: [f64; 2] = [0.7, 0.5];
 
 /// The work that an estimate may do beyond its first paths.
 #[derive(Clone, Copy)]
@@ -193,9 +194,10 @@ impl Judge<'_> {
         self.measure_twins(&ladder, &mut others)?;
         self.measure_rivals(&ladder, &mut others)?;
         let first_work = ladder.work + others.work;
-        // On dates, the gap between the bounds is the labels' noise until more of them stop narrowing it.
-        let mut last_gap =
-            if self.approximation.context.problem().exercise.is_some() { f64::INFINITY } else { 0.0 };
+        // At a kink, the noise of the labels is most of the sampling error and of the gap between the bounds.
+        // More labels at each state are tried for as long as they do better than more paths would.
+        let mut before =
+            if self.approximation.context.roughness.is_smooth() { [0.0; 2] } else { [f64::INFINITY; 2] };
         loop {
             let (estimate, work) = (self.estimate(&ladder, &others)?, ladder.work + others.work);
             let (Parts { total, time, sampling, .. }, allowed) =
@@ -203,15 +205,17 @@ impl Judge<'_> {
             let (fixed, excess) = (total - time - sampling, self.reducible(&ladder, &estimate));
             // Paths and grids are of no use beyond a share of what they cannot mend.
             let room = (allowed - fixed).max(fixed / 2.0);
-            let gap = ladder.read(true).error.training;
-            let is_noise = gap < NARROWS * last_gap && gap > allowed / 3.0;
+            let (gap, deviation) = (ladder.read(true).error.training, ladder.read(true).deviation);
+            let is_noise = gap < NARROWS[0] * before[0] && gap > allowed / 3.0;
+            let is_deep = is_noise && gap > time
+                || deviation < NARROWS[1] * before[1] && sampling > (2.0 * room).max(time);
             let is_last = excess.u.total.max(excess.z.total) <= 1.0 && (fixed < allowed || is_noise);
             let left = first_work - work + if is_last { allowance().much } else { allowance().little };
             let wanted = (sampling / (AIM * room - time.min(room / 2.0))).powi(2);
             let factor = wanted.max(GROWTH[0]).min(GROWTH[1].min(1.0 + left / ladder.work_to_double()));
 
-            if total > allowed && is_noise && gap > time && DEEPER as f64 * ladder.work_to_double() <= left {
-                last_gap = gap;
+            if total > allowed && is_deep && DEEPER as f64 * ladder.work_to_double() <= left {
+                before = [gap, deviation];
                 ladder.deepen(DEEPER, ladder.paths())?;
                 continue;
             } else if total <= allowed || time + sampling <= room.min(fixed / 2.0) {

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use super::dual::Hindsight;
 use crate::backend::{Batch, Chunk, Engine, Purpose, or_one};
 use crate::error::Result;
-use crate::scheme::{Coverage, Mixture, Policy, Route, Step, Traits};
+use crate::scheme::{Coverage, Mixture, Policy, Route, Step, Traits, strata};
 use crate::value::Approximation;
 
 /// The most numbers that the paths of one sweep may hold.
@@ -149,8 +149,10 @@ impl Tally {
 struct Advance {
     /// (x, traits, normals, tally, the sum of the further labels) ↦ the next state and tally.
     step: Program<5, 2>,
-    /// (x, normals, that sum) ↦ the sum with one more label.
-    further: Option<Program<3>>,
+    /// (x, normals, offsets, that sum) ↦ the sum with one more label.
+    further: Option<Program<4>>,
+    /// Those of each further label.
+    offsets: Vec<Vec<f64>>,
 }
 
 pub(crate) struct PathSum<'a> {
@@ -262,15 +264,19 @@ impl<'a> PathSum<'a> {
             (tally.sum + weight * &residual, tally.unweighted + &tally.weight * residual);
         let next = step.next(shift);
         tally.weight = tally.weight * step.weight(&next);
+        let (width, label) = (
+            step.normals.width(),
+            Function { inputs: [step.x.clone(), step.normals.clone()], outputs: [step.label] },
+        );
         let further = (self.draws > 1).then(|| {
-            Function {
-                inputs: [&step.x, &step.normals, &others].map(Expr::clone),
-                outputs: [&others + &step.label],
-            }
-            .compile()
+            let add = |[x, normals, offsets, sum]: [&Expr; 4]| {
+                [sum + &label.call([x, &strata::shifted(normals, offsets)])[0]]
+            };
+            Function::new([step.x.width(), width, width, 1], add).compile()
         });
         let inputs = [step.x, traits, step.normals, before, others];
-        Ok(Advance { step: Function { inputs, outputs: [next, tally.packed()] }.compile(), further })
+        let step = Function { inputs, outputs: [next, tally.packed()] }.compile();
+        Ok(Advance { step, further, offsets: strata::offsets(self.draws, width) })
     }
 
     /// Program `j`, and the work of building it if that had to be done.
@@ -309,23 +315,13 @@ impl<'a> PathSum<'a> {
             &mut items,
             build,
             |j, program, (chunk, traits, state)| {
-                let normals = |draw: usize| {
-                    engine.normals(
-                        self.purpose,
-                        j + draw * self.steps(),
-                        chunk,
-                        program.step.input_widths()[2],
-                    )
-                };
+                let normals = engine.normals(self.purpose, j, chunk, program.step.input_widths()[2]);
                 let mut others = [engine.repeated(&[0.0], chunk)];
-                for (further, draw) in program
-                    .further
-                    .iter()
-                    .flat_map(|further| (1..self.draws).map(move |draw| (further, draw)))
-                {
-                    others = engine.run(further, [&state[0], &normals(draw), &others[0]]);
+                for (further, offsets) in program.further.iter().cycle().zip(&program.offsets) {
+                    others = engine
+                        .run(further, [&state[0], &normals, &engine.repeated(offsets, chunk), &others[0]]);
                 }
-                *state = engine.run(&program.step, [&state[0], traits, &normals(0), &state[1], &others[0]]);
+                *state = engine.run(&program.step, [&state[0], traits, &normals, &state[1], &others[0]]);
             },
         )?;
         let work = [0, 1].map(|k| work.iter().filter_map(OnceLock::get).map(|work| work[k]).sum());

@@ -123,7 +123,7 @@ impl Levers {
 }
 
 /// Some numbers near 1 that have no pattern.
-pub(super) fn uneven(count: usize, phase: f64) -> Expr {
+pub(crate) fn uneven(count: usize, phase: f64) -> Expr {
     Expr::constant(&Vec::from_iter((0..count).map(|k| 1.0 + 0.4 * (phase + 2.4 * k as f64).sin())))
 }
 

@@ -175,32 +175,4 @@ impl Equation {
         ];
         parts.into_iter().filter_map(|(name, graph)| graph.map(|[graph]| (name, graph))).collect()
     }
-
-    /// A text that differs between problems. Code cannot be written down, so a problem with a
-    /// `BlockMap` is known by the values of its terms at some states.
-    pub(crate) fn fingerprint(&self) -> String {
-        serde_json::to_string(&self.problem).unwrap_or_else(|_| {
-            let Kolmogorov { spde, start, horizon, .. } = &self.problem;
-            let program = Function::new([1, self.model.dimension()], |[t, x]| {
-                [Expr::concat(&self.parts(t, x, 0.7).into_iter().map(|part| part.1).collect::<Vec<_>>())]
-            })
-            .compile();
-            let values = [0.1, 0.5, 0.9].map(|share: f64| {
-                let moved = start.mean.iter().zip(1..).map(|(x, k)| x + (share * f64::from(7 * k)).sin());
-                format!("{:?}", program.at([&[share * horizon], &moved.collect::<Vec<_>>()]))
-            });
-            let rate = spde.jumps.as_ref().map(|jumps| jumps.rate);
-            serde_json::json!([
-                spde.basis,
-                spde.generator,
-                spde.components,
-                spde.noise,
-                rate,
-                start,
-                horizon,
-                values
-            ])
-            .to_string()
-        })
-    }
 }

@@ -9,6 +9,7 @@ use hilbert_expr::{Expr, Function, Unary};
 
 use super::coverage::Coverage;
 use super::forgetting;
+use super::strata;
 use super::transition::Transition;
 use crate::error::Result;
 use crate::problem::{Crossing, Pace, Unknowns};
@@ -273,18 +274,16 @@ impl<'a> Step<'a> {
         next
     }
 
-    /// (x, the normals of this many draws) ↦ the mean of their labels.
+    /// (x, normals) ↦ the mean of the labels of this many draws.
     pub fn mean_label(self, draws: usize) -> Function<2> {
-        let (width, x) = (self.normals.width(), self.x.clone());
         let one = Function { inputs: [self.x, self.normals], outputs: [self.label] };
-        if draws == 1 {
-            return one;
-        }
-        let normals = Expr::input(draws * width);
-        let labels =
-            (0..draws).flat_map(|draw| one.call([&x, &normals.select(draw * width..(draw + 1) * width)]));
-        let mean = labels.fold(Expr::from(0.0), |sum, label| sum + label) / draws as f64;
-        Function { inputs: [x, normals], outputs: [mean] }
+        let Function { inputs: [x, normals], outputs: [first] } = &one;
+        let label = |offsets: &Vec<f64>| one.call([x, &strata::shifted(normals, &Expr::constant(offsets))]);
+        let sum = strata::offsets(draws, normals.width())
+            .iter()
+            .flat_map(label)
+            .fold(first.clone(), |sum, own| sum + own);
+        Function { inputs: one.inputs.clone(), outputs: [sum / draws as f64] }
     }
 }
 

@@ -6,6 +6,7 @@ mod forgetting;
 mod label;
 mod routes;
 mod scouts;
+pub(crate) mod strata;
 mod transition;
 mod walk;
 

@@ -79,7 +79,7 @@ pub struct Sizes {
     pub inputs: usize,
     /// The paths that estimate the value.
     pub paths: usize,
-    /// The labels at each state of those paths, where the holder may stop only on dates.
+    /// The labels at each state of those paths, where u has a kink.
     #[serde(default = "one")]
     pub draws: usize,
     /// The paths that estimate the errors of u and z.

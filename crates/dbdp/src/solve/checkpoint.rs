@@ -6,6 +6,7 @@ use super::forecast::Work;
 use super::plan::Round;
 use crate::error::{Error, Result};
 use crate::estimate::{Estimate, Excess, Findings};
+use crate::problem::Fingerprint;
 use crate::settings::{Dbdp, Sizes};
 use crate::value::{Networks, Node};
 
@@ -50,8 +51,7 @@ pub(super) struct Answer {
 /// A solve that is under way. Resuming from it gives the same bits as an unbroken solve.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Checkpoint {
-    /// The checksum of the problem's fingerprint.
-    pub(super) problem: String,
+    pub(super) problem: Fingerprint,
     pub(super) settings: Dbdp,
     /// The rounds that have ended.
     pub(super) rounds: Vec<Round>,
@@ -73,7 +73,7 @@ pub struct Checkpoint {
 impl Checkpoint {
     /// This checkpoint, unless it is of another problem or other settings than a `fresh` one.
     pub(super) fn in_place_of(self, fresh: &Self) -> Result<Self> {
-        if self.problem != fresh.problem {
+        if !self.problem.agrees_with(&fresh.problem) {
             return Err(Error::OtherProblem);
         }
         if self.settings != (Dbdp { max_time: self.settings.max_time, ..fresh.settings.clone() }) {

@@ -44,7 +44,7 @@ pub(super) fn solve(
     let began = Instant::now();
     let (equation, engine) = (Equation::new(problem)?, Engine::new(settings.device, settings.seed)?);
     check_size(&equation)?;
-    let (team, fingerprint) = (engine.team, deeponet::files::sha256(equation.fingerprint().as_bytes()));
+    let (team, fingerprint) = (engine.team, equation.fingerprint());
     team.check_same(&(&fingerprint, settings))?;
     let (resume, from) = team.leads((resume, from.map(|earlier| earlier.record.clone())))?;
     let observer = move |event: Event| {

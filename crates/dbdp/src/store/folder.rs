@@ -11,6 +11,7 @@ use serde::Deserialize;
 use super::error::{damaged, unsavable};
 use super::manifest::{Files, MANIFEST, is_weights_name};
 use super::{Error, Origin, PROGRAM, Result, read, tensors};
+use crate::problem::Fingerprint;
 use crate::{Checkpoint, Dbdp, Kolmogorov, Solution};
 
 const CHECKPOINT: &str = "dbdp.checkpoint";
@@ -78,8 +79,8 @@ impl Folder {
         let Some(solution) = path.exists().then(|| Solution::load(&self.path)).transpose()? else {
             return Ok(None);
         };
-        let tree = |problem| serde_json::to_value(problem).map_err(unsavable);
-        if tree(solution.problem())? != tree(problem)? {
+        let fingerprints = Fingerprint::of(solution.problem()).zip(Fingerprint::of(problem));
+        if !fingerprints.is_some_and(|(saved, given)| saved.agrees_with(&given)) {
             Err(Error::Differs { path, what: "a different problem" })
         } else if solution.settings() != settings {
             Err(Error::Differs { path, what: "different settings" })

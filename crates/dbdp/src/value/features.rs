@@ -6,17 +6,20 @@
 use std::sync::{Arc, OnceLock};
 
 use deeponet::field::Sensors;
-use hilbert::Operator;
+use hilbert::{Operator, Row};
 use hilbert_expr::{Expr, Function, Term, Variable};
 use serde::{Deserialize, Serialize};
 use stochastic::{Generator, Semigroup};
 
 use super::sensing::{Instruments, Sensing};
 use crate::error::{Error, Result};
-use crate::problem::{Equation, Survey};
+use crate::problem::{Equation, Survey, deviation};
 
 /// Each reduction adds a row of gradients to every sample.
 const MOST_REDUCTIONS: usize = 6;
+
+/// The deviation of a price's logarithm from which on that is a feature too.
+const WIDE: f64 = 0.5;
 
 /// A semigroup is unstable if it grows by this factor within the horizon.
 const UNSTABLE: f64 = 2.0;
@@ -81,6 +84,20 @@ fn lowered(equation: &Equation, term: &Term, fineness: usize) -> Result<Function
     Ok(Function { outputs: [value], inputs: [x] })
 }
 
+/// The logarithm of each price that spreads so far that its own scale suits only its largest values.
+fn logarithms(equation: &Equation, survey: &Survey) -> Vec<Reduction> {
+    let (places, start) = (equation.model.geometric_coordinates(), &equation.problem.start.mean);
+    let is_wide = |&&k: &&usize| {
+        let logs = Row::from_fn(|i| (survey.ends[k][i] / start[k]).ln());
+        deviation(&[logs]) > WIDE
+    };
+    let logarithm = |&k: &usize| {
+        let price = Term::from(Variable::Xk).element((k + 1) as f64) / start[k];
+        Reduction { term: price.max(f64::from(f32::EPSILON)).log(), is_carried: false }
+    };
+    places.iter().filter(|_| places.len() <= MOST_REDUCTIONS).filter(is_wide).map(logarithm).collect()
+}
+
 impl Features {
     pub fn choose(equation: &Equation, survey: &Survey, fineness: usize) -> Result<Self> {
         let Equation { problem, model, .. } = equation;
@@ -94,7 +111,8 @@ impl Features {
         let is_held =
             equation.hamiltonian.is_some() && model.semigroup.at(problem.horizon)?.norm() > UNSTABLE;
         let candidates = of(&problem.terminal, !(is_held || model.generator.entries().is_empty()))
-            .chain(running.filter(|reduction| !reduction.term.uses(&[Variable::Time])));
+            .chain(running.filter(|reduction| !reduction.term.uses(&[Variable::Time])))
+            .chain(logarithms(equation, survey));
 
         let probe: Vec<_> = (1..=model.dimension()).map(|k| (2.0 + (k as f64).sin()) / k as f64).collect();
         let (mut reductions, mut seen) = (Vec::new(), Vec::new());

@@ -8,6 +8,10 @@ use hilbert_expr::{Expr, Function, Unary};
 
 use super::network::Passage;
 use crate::error::Result;
+use crate::problem::uneven;
+
+/// Up to this many modes of noise, its strength is taken mode by mode.
+const FEW_MODES: usize = 4;
 
 /// A matrix, which is sparse if most of it is 0.
 pub(super) fn operator(matrix: &DMatrix<f64>) -> Result<Operator> {
@@ -26,10 +30,16 @@ pub(super) fn operator(matrix: &DMatrix<f64>) -> Result<Operator> {
 /// How much stronger the noise is at `x` than at the typical state.
 pub(super) fn noise_ratio(&Passage { context, t, x, .. }: &Passage, typical: &Expr) -> Expr {
     let model = &context.equation.model;
+    // Modes that act against each other would cancel along one even direction.
+    let m = model.noise_modes();
+    let directions = if m <= FEW_MODES {
+        (0..m).map(|k| Expr::from(1.0).embed(k, m)).collect()
+    } else {
+        vec![uneven(m, 0.0)]
+    };
     let strength = |x: &Expr| {
-        let [noise] =
-            model.diffusion.call([&context.inside(t), x, &Expr::from(1.0).repeat(model.noise_modes())]);
-        noise.dot(&noise).sqrt()
+        let noises = directions.iter().flat_map(|along| model.diffusion.call([&context.inside(t), x, along]));
+        noises.fold(Expr::from(0.0), |sum, noise| sum + noise.dot(&noise)).sqrt()
     };
     if model.is_additive() { 1.0.into() } else { strength(x) * strength(typical).unary(Unary::Inverse) }
 }

@@ -4,6 +4,7 @@
 //! In Rᵈ the integral is a sum over the coordinates. [`Sensors`] say what is read and where, so the
 //! weights belong to no grid and no number of modes.
 
+mod arrays;
 mod fit;
 mod kernel;
 mod network;

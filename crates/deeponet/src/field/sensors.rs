@@ -1,5 +1,6 @@
 //! What a field network reads at each point.
 
+use hilbert::Basis;
 use hilbert_expr::{Expr, Function};
 
 use crate::error::{Error, Result, check_finite, check_size};
@@ -29,6 +30,20 @@ impl Sensors {
         }
         let read = Function { inputs: [x.clone()], outputs: [Expr::concat(&channels)] };
         Ok(Self { read, leading: fields.len(), given: Vec::new(), weights: weights.to_vec() })
+    }
+
+    /// Sensors that read a function of this basis, and what smoothing it over each of these `lengths` takes away.
+    /// In Rᵈ they read each coordinate, and there are no lengths.
+    pub fn on(basis: &Basis, lengths: &[f64]) -> Result<Self> {
+        let x = Expr::input(basis.modes());
+        if basis.is_euclidean() && lengths.is_empty() {
+            return Self::new(&x, std::slice::from_ref(&x), &[], &vec![1.0; basis.modes()]);
+        }
+        let (mesh, wavenumbers) = (basis.mesh(4)?, Expr::constant(&basis.wavenumbers()?));
+        let values = basis.values_on(&mesh)?;
+        let detail =
+            |&length: &f64| ((1.0 - (-(length * &wavenumbers).square() / 2.0).exp()) * &x).apply(&values);
+        Self::new(&x, &[x.apply(&values)], &Vec::from_iter(lengths.iter().map(detail)), &mesh.weights())
     }
 
     /// The same with one more given field, such as a coefficient of the medium, by its value at each point.

@@ -2,6 +2,7 @@
 
 mod calculus;
 mod clipping;
+mod fields;
 mod files;
 mod graphs;
 mod kernel;

@@ -1,5 +1,6 @@
 //! The processes that share one run.
 
+mod launcher;
 #[cfg_attr(feature = "mpi", path = "mpi.rs")]
 #[cfg_attr(not(feature = "mpi"), path = "no_mpi.rs")]
 mod link;
@@ -39,6 +40,7 @@ impl Team {
     const ALONE: Self = Self { rank: 0, size: 1 };
 
     /// Joins the job, if `mpirun` or `srun` started this process. That needs the `mpi` feature.
+    /// Call it before any thread starts, since it frees a rank that `mpirun` has bound to one core.
     ///
     /// A rank that exits before it [leaves](Self::leave) ends the whole job, so none waits for it.
     pub fn join() -> Result<Self> {

@@ -30,9 +30,14 @@ fn with_world<T>(work: impl FnOnce(SimpleCommunicator) -> T) -> T {
 
 pub fn open() -> Result<()> {
     let mut universe = universe();
-    if universe.is_some() || LAUNCHED.iter().all(|name| std::env::var_os(name).is_none()) {
+    if universe.is_some() {
         return Ok(());
     }
+    if LAUNCHED.iter().all(|name| std::env::var_os(name).is_none()) {
+        return super::launcher::check_alone();
+    }
+    #[cfg(target_os = "linux")]
+    super::launcher::unbind();
     // The solver runs on whichever of rayon's threads is free.
     let (started, granted) =
         mpi::initialize_with_threading(Threading::Serialized).ok_or(LaunchError::JoinedBefore)?;

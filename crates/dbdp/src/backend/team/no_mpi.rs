@@ -1,13 +1,9 @@
 //! The link of a build without MPI, where every team is of one and sends nothing.
 
-use crate::error::{LaunchError, Result};
+use crate::error::Result;
 
-/// Under `mpirun`, every process would do the whole run and write the same files.
 pub fn open() -> Result<()> {
-    match std::env::var("OMPI_COMM_WORLD_SIZE") {
-        Ok(ranks) if ranks != "1" => Err(LaunchError::NoMpi { ranks }.into()),
-        _ => Ok(()),
-    }
+    super::launcher::check_alone()
 }
 
 pub fn close() {}
