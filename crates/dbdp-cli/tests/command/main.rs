@@ -2,9 +2,12 @@
 #![cfg(unix)]
 
 mod answers;
+mod controls;
 mod converge;
 mod diagnose;
 mod eval;
+mod fields;
+mod finance;
 mod limits;
 mod manual;
 mod safety;

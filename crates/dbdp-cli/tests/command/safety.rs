@@ -113,3 +113,11 @@ fn a_truncated_altered_or_newer_solution_is_refused_by_name() {
     shell.write("rod/manifest.json", manifest.replace('\n', "\r\n"));
     shell.json("dbdp simulate rod --steps 2");
 }
+
+#[test]
+fn tasks_that_cannot_reach_each_other_are_refused() {
+    let shell = Shell::new();
+    shell.fails(&format!("SLURM_STEP_NUM_TASKS=4 dbdp solve {ROD} --out rod"), 2, "among 4 ranks");
+    assert!(!shell.path("rod").exists());
+    shell.json(&format!("SLURM_STEP_NUM_TASKS=1 dbdp solve {ROD}"));
+}

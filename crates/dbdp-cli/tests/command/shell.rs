@@ -79,6 +79,19 @@ impl Shell {
         serde_json::from_str(&out).unwrap()
     }
 
+    /// Solves the text of a problem, and checks that the bar holds the `truth` and is below this `share` of it.
+    #[track_caller]
+    pub fn solves(&self, text: &str, options: &str, truth: f64, share: f64) -> Value {
+        self.write("problem.toml", text);
+        let answer = self.json(&format!("dbdp solve problem.toml {options}"));
+        let [value, error] = ["value", "error"].map(|key| number(&answer[key]));
+        assert!(
+            (value - truth).abs() <= 1.5 * error && error <= share * truth.abs(),
+            "{value} ± {error} for {truth}"
+        );
+        answer
+    }
+
     /// Checks that a command prints no answer, and ends with this status and these words.
     #[track_caller]
     pub fn fails(&self, line: &str, expected: i32, words: &str) {

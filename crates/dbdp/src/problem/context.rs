@@ -1,6 +1,6 @@
 //! The equation, with what every time step derives from it.
 
-use hilbert_expr::{Expr, Function};
+use hilbert_expr::{Expr, Function, Term};
 use stochastic::Model;
 
 use super::driver::{Driver, Unknowns};
@@ -20,6 +20,8 @@ pub(crate) struct Context {
     pub between_jumps: Model,
     /// Whether û at the horizon stands for what comes later, once it is trained.
     pub goes_on: bool,
+    /// Whether u reads the largest of several numbers.
+    pub has_largest: bool,
     /// The forward steps that make one step between nodes.
     pub substeps: usize,
 }
@@ -38,6 +40,8 @@ impl Context {
                 .map(|obstacle| Stopping::new(obstacle, problem.exercise.clone(), problem.horizon)),
             jumps: Jumps::of(model, marks),
             between_jumps,
+            has_largest: (problem.running_terms().chain([&problem.terminal]).flat_map(Term::reductions))
+                .any(|reduction| reduction.largest_of().is_some()),
             substeps: 1,
             goes_on: equation.goes_on(),
             equation,

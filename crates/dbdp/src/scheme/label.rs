@@ -328,7 +328,9 @@ fn control_variate(
     policy: &Policy,
     [x, normals, control, growth]: [&Expr; 4],
 ) -> Result<Expr> {
-    let Some(net) = later.net.as_ref().filter(|_| !guess.context.equation.model.is_deterministic()) else {
+    // The curvature of a largest element at one state says nothing of that at another, and would only add noise.
+    let is_of_use = !(guess.context.equation.model.is_deterministic() || guess.context.has_largest);
+    let Some(net) = later.net.as_ref().filter(|_| is_of_use) else {
         return Ok(0.0.into());
     };
     let (context, &Transition { t, h, .. }) = (guess.context, transition);

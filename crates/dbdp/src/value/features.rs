@@ -7,11 +7,12 @@ use std::sync::{Arc, OnceLock};
 
 use deeponet::field::Sensors;
 use hilbert::{Operator, Row};
-use hilbert_expr::{Expr, Function, Term, Variable};
+use hilbert_expr::{Expr, Function, Kind, Term, Variable};
 use serde::{Deserialize, Serialize};
 use stochastic::{Generator, Semigroup};
 
 use super::sensing::{Instruments, Sensing};
+use crate::backend::or_one;
 use crate::error::{Error, Result};
 use crate::problem::{Equation, Survey, deviation};
 
@@ -20,6 +21,9 @@ const MOST_REDUCTIONS: usize = 6;
 
 /// The deviation of a price's logarithm from which on that is a feature too.
 const WIDE: f64 = 0.5;
+
+/// Any of the elements near the largest may overtake it. The features see those within these shares of its deviation.
+const SOFTNESS: [f64; 4] = [0.25, 0.5, 0.125, 1.0];
 
 /// A semigroup is unstable if it grows by this factor within the horizon.
 const UNSTABLE: f64 = 2.0;
@@ -43,6 +47,14 @@ struct Reduction {
     term: Term,
     /// Whether it is taken of S(T − t)x.
     is_carried: bool,
+}
+
+impl Reduction {
+    /// For the largest element of a sequence, a smooth one in which those within about this `range` of it count.
+    fn softened(&self, range: f64) -> Option<Self> {
+        let others = ((self.term.largest_of()? - &self.term) / range).exp().sum();
+        Some(Self { term: &self.term + range * others.log(), ..*self })
+    }
 }
 
 /// The features as graphs.
@@ -124,6 +136,15 @@ impl Features {
                 seen.push(signature);
                 reductions.push(reduction);
             }
+        }
+        let largest = reductions
+            .iter()
+            .find(|own| own.term.largest_of().is_some_and(|of| of.kind() == Ok(Kind::Sequence)));
+        if let Some(largest) = largest.cloned() {
+            let function = lowered(equation, &largest.term, fineness)?;
+            let spread = or_one(deviation(&survey.values::<f64>(|_, x| function.call([x])[0].clone())));
+            reductions.extend(SOFTNESS.iter().filter_map(|share| largest.softened(share * spread)));
+            reductions.truncate(MOST_REDUCTIONS);
         }
         let mut moving = problem.spde.generators().filter(|own| !matches!(own, Generator::None)).peekable();
         let follow_flow = !problem.is_endless

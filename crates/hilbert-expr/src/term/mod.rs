@@ -341,6 +341,11 @@ impl Term {
             .collect()
     }
 
+    /// What it is the [`largest`](Self::largest) of, if it is that.
+    pub fn largest_of(&self) -> Option<&Self> {
+        self.0.args.first().filter(|_| matches!(self.0.form, Form::Largest))
+    }
+
     pub(crate) fn id(&self) -> usize {
         Arc::as_ptr(&self.0) as usize
     }
