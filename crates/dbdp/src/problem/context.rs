@@ -32,6 +32,8 @@ impl Context {
         let Equation { problem, model, driver, obstacle, .. } = &equation;
         let mut between_jumps = model.clone();
         between_jumps.jumps = None;
+        let has_largest = (problem.running_terms().chain([&problem.terminal]).flat_map(Term::reductions))
+            .any(|reduction| reduction.largest_of().is_some());
         Self {
             driver: Driver::new(driver),
             roughness: Roughness::of(&equation),
@@ -40,8 +42,7 @@ impl Context {
                 .map(|obstacle| Stopping::new(obstacle, problem.exercise.clone(), problem.horizon)),
             jumps: Jumps::of(model, marks),
             between_jumps,
-            has_largest: (problem.running_terms().chain([&problem.terminal]).flat_map(Term::reductions))
-                .any(|reduction| reduction.largest_of().is_some()),
+            has_largest,
             substeps: 1,
             goes_on: equation.goes_on(),
             equation,
