@@ -73,7 +73,13 @@ def solve(
     its tolerance comes with an `AccuracyWarning`.
     """
     target = _target(problem)
-    options = {"out": out, "resume": resume, "overwrite": overwrite, "sensitivities": sensitivities, **settings}
+    options = {
+        "out": out,
+        "resume": resume,
+        "overwrite": overwrite,
+        "sensitivities": sensitivities,
+        **settings,
+    }
     reply = call(
         "solve",
         target,

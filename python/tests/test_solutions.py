@@ -119,5 +119,7 @@ def test_named_controls_steer_an_integrator_at_the_cost_of_riccati() -> None:
     assert solution.control(0, np.ones((3, 2, 1)))["push"].shape == (3, 2)
     # The derivative of sqrt(c) tanh(1 / sqrt(c)) at 1.
     slope = solution.sensitivities["price"]
-    assert slope and slope["value"] == pytest.approx((np.tanh(1) - np.cosh(1) ** -2) / 2, abs=2 * slope["error"])
+    assert slope and slope["value"] == pytest.approx(
+        (np.tanh(1) - np.cosh(1) ** -2) / 2, abs=2 * slope["error"]
+    )
     assert solution.bounds is None

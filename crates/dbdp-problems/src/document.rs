@@ -208,8 +208,9 @@ impl Section {
         }
         let change = Self::parse(source(value))
             .or_else(|_| Self::parse(source(&toml::Value::from(value).to_string())))?;
-        // A component is a table within a table.
-        let depth = if change.entries.contains_key("components") { 2 } else { 1 };
+        // A component or a control is a table within a table.
+        let depth =
+            1 + usize::from(["components", "controls"].iter().any(|&key| change.entries.contains_key(key)));
         self.merge(change, depth);
         Ok(())
     }

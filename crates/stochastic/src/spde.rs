@@ -170,11 +170,4 @@ impl Spde {
         let size = size(&Term::t(), &self.state(), &Variable::Mark.into()).into();
         Self { jumps: Some(Jumps { rate, size, intensity: None }), ..self }
     }
-
-    /// Makes the [jumps](Self::jumps) come at `rate(t, x)`. The rate that they were given is then a bound on that.
-    pub fn jump_intensity<R: Into<Term>>(mut self, rate: impl FnOnce(&Term, &Term) -> R) -> Self {
-        let intensity = Some(rate(&Term::t(), &self.state()).into());
-        self.jumps = self.jumps.map(|jumps| Jumps { intensity, ..jumps });
-        self
-    }
 }

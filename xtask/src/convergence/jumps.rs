@@ -4,7 +4,7 @@
 
 use anyhow::Result;
 use hilbert::Basis;
-use stochastic::{Scheme, Spde};
+use stochastic::{Gaussian, Scheme, Spde};
 
 use super::Options;
 use super::interval::{Band, extrapolate};
@@ -18,7 +18,9 @@ fn spde(variant: Variant) -> Result<Spde> {
     let plain = Spde::new(&Basis::euclidean(1)?).drift(|_, x| -DECAY / 2.0 * x).diffusion(|_, _| 0.0);
     let jumping = plain.jumps(4.0, |_, x, mark| mark.sin() * (1.0 + x.norm_squared().tanh()).sqrt());
     Ok(match variant {
-        Variant::Right => jumping.jump_intensity(|t, x| (2.0 + 2.0 * t) / (1.0 + x.norm_squared().tanh())),
+        Variant::Right => jumping.jump_rate(&Gaussian::at(&[0.0]), 1.0, |t, x| {
+            (2.0 + 2.0 * t) / (1.0 + x.norm_squared().tanh())
+        })?,
         Variant::Wrong => jumping,
     })
 }
@@ -48,7 +50,7 @@ pub fn studies(options: &Options) -> Vec<Study> {
         levels: vec![2, 3, 6],
         order: Band::Near(2.0, 0.3),
         limit: ("E‖X_T‖² as h → 0, over its closed form", 0.03),
-        control: "no jump is thinned out",
+        control: "a constant rate of 4",
         replicates: 8,
         experiment: Box::new(experiment),
     }]

@@ -60,7 +60,7 @@ fn a_value_tolerance_is_relative_to_the_value() {
 const SMALL_BESIDE_U: &str = r#"
 space = { basis = "euclidean", modes = 1 }
 dynamics = { horizon = 1 }
-equation = { terminal = "100 * sin(xk[1]) + 0.01" }
+equation = { terminal = "100 * tanh(xk[1]) + 0.01" }
 "#;
 
 #[test]

@@ -54,7 +54,7 @@ fn an_unstable_plant_is_held_for_ever() {
     shell.solves(&endless, "--set 'dynamics.drift=xk + push' --value-tolerance 5e-3 --out held", p, 5e-3);
     shell.write("x.csv", "0.5");
     assert_near(&shell.json("dbdp eval held --coefficients x.csv --control")["push"], &[-0.5 * p], 0.02);
-    shell.fails("dbdp solve problem.toml --set dynamics.noise=1", 1, "the cost is infinite");
+    shell.fails("dbdp solve problem.toml --set dynamics.noise=1", 2, "the cost is infinite");
 }
 
 #[test]

@@ -2,20 +2,20 @@
 
 use crate::shell::{Shell, number};
 
-/// u(t, x) = e^{(t − T) / 2} Σ cos x_k.
-const COSINES: &str = r#"
+/// u(0, x) = Σ exp(−x_k² / 4) / √2.
+const BUMPS: &str = r#"
 space = { basis = "euclidean", modes = 64 }
 dynamics = { horizon = 1 }
 start = { state = "k / 64", spread = 0.3 }
-equation = { terminal = "sum(cos(xk))" }
+equation = { terminal = "sum(exp(-xk^2 / 2))" }
 "#;
 
 #[test]
 fn a_sum_of_local_terms_gets_a_field_network() {
-    let truth = (1..=64).map(|k| (f64::from(k) / 64.0).cos()).sum::<f64>() * (-0.5f64).exp();
-    let answer = Shell::new().solves(COSINES, "", truth, 3e-3);
+    let truth = (1..=64).map(|k| (-(f64::from(k) / 128.0).powi(2)).exp()).sum::<f64>() / 2f64.sqrt();
+    let answer = Shell::new().solves(BUMPS, "", truth, 3e-3);
     assert!(answer["outcome"] == "reached" && answer["sizes"]["network"] == "field", "{answer}");
-    let ridge = Shell::new().solves(COSINES, "--network ridge --budget 0", truth, 1.0);
+    let ridge = Shell::new().solves(BUMPS, "--network ridge --budget 0", truth, 1.0);
     assert!(
         number(&ridge["errors"]["z"]["total"]) > 3.0 * number(&answer["errors"]["z"]["total"]),
         "{ridge}"

@@ -5,7 +5,7 @@
 
 use crate::shell::{Shell, root};
 
-const PAGES: [&str; 3] = ["README.md", "docs/tutorial.md", "docs/solutions.md"];
+const PAGES: [&str; 4] = ["README.md", "docs/tutorial.md", "docs/pricing.md", "docs/solutions.md"];
 
 fn number(word: &str) -> Option<f64> {
     word.trim_end_matches([',', '.']).parse().ok()

@@ -103,9 +103,10 @@ impl Step {
     }
 }
 
+/// Controls of the problem's own read another z, whose gain is left out.
 fn reads_z(equation: &Equation) -> bool {
     let Function { inputs: [_, _, _, z, _], outputs: [driver] } = &equation.driver;
-    driver.depends_on(z)
+    driver.depends_on(z) && equation.problem.spde.controls.is_empty()
 }
 
 /// Few paths would miss rare jumps, so these become smaller ones of the same variance, one to a path.
@@ -145,7 +146,9 @@ fn ranks(spde: &Spde, known: &mut Vec<Mode>) -> Vec<usize> {
 impl PlainPaths {
     /// The modes that are not `known` are the new ones, and are added to them.
     pub fn new(problem: &Kolmogorov, known: &mut Vec<Mode>) -> dbdp::Result<Self> {
+        // A horizon that is infinite, or 0, has a stand-in there.
         let equation = Equation::new(&with_frequent_jumps(problem))?;
+        let problem = &equation.problem;
         let (n, m) = (problem.spde.dimension(), equation.model.noise_modes());
         let (old, ranks) = (known.len(), ranks(&problem.spde, known));
         let h = problem.horizon / STEPS as f64;
@@ -165,7 +168,8 @@ impl PlainPaths {
             [cost.clone(), gradient(&cost, x)]
         });
         let node = Function::new([1, n, 1, 1], |[t, x, y, weight]| {
-            let [running] = equation.driver.call([t, x, y, &Expr::zeros(m), &0.0.into()]);
+            let z = Expr::zeros(equation.driver.inputs[3].width());
+            let [running] = equation.driver.call([t, x, y, &z, &0.0.into()]);
             // The exponential step is stable at any rate of discount.
             let goes_on = y + weight * mean_growth(&(weight * running.gradient(y))).frozen() * running;
             let best = equation.obstacle.iter().fold(goes_on, |y, obstacle| y.max(&obstacle.call([t, x])[0]));

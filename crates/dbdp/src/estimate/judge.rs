@@ -28,7 +28,7 @@ const AIM: f64 = 0.85;
 /// The factor on the labels at each state. It is tried again if it leaves less than these shares of the gap, or of
 /// the deviation of a path.
 const DEEPER: usize = 4;
-const NARROWS: [f64; 2] = [0.7, 0.5];
+const NARROWS: [f64; 2] = [0.7, 0.42];
 
 /// The work that an estimate may do beyond its first paths.
 #[derive(Clone, Copy)]
@@ -207,16 +207,19 @@ impl Judge<'_> {
             let room = (allowed - fixed).max(fixed / 2.0);
             let (gap, deviation) = (ladder.read(true).error.training, ladder.read(true).deviation);
             let is_noise = gap < NARROWS[0] * before[0] && gap > allowed / 3.0;
-            let is_deep = is_noise && gap > time
-                || deviation < NARROWS[1] * before[1] && sampling > (2.0 * room).max(time);
+            let is_deep = deviation < NARROWS[1] * before[1] && sampling > (2.0 * room).max(time);
             let is_last = excess.u.total.max(excess.z.total) <= 1.0 && (fixed < allowed || is_noise);
             let left = first_work - work + if is_last { allowance().much } else { allowance().little };
             let wanted = (sampling / (AIM * room - time.min(room / 2.0))).powi(2);
             let factor = wanted.max(GROWTH[0]).min(GROWTH[1].min(1.0 + left / ladder.work_to_double()));
 
             if total > allowed && is_deep && DEEPER as f64 * ladder.work_to_double() <= left {
-                before = [gap, deviation];
-                ladder.deepen(DEEPER, ladder.paths())?;
+                before[1] = deviation;
+                ladder.deepen(DEEPER)?;
+                continue;
+            } else if total > allowed && is_noise && gap > time && ladder.work_to_narrow(DEEPER) <= left {
+                before[0] = gap;
+                ladder.narrow(DEEPER)?;
                 continue;
             } else if total <= allowed || time + sampling <= room.min(fixed / 2.0) {
             } else if time > (room / 2.0).max(sampling)

@@ -3,7 +3,7 @@
 use hilbert::LANES;
 
 use super::errors::Parts;
-use super::path_sum::{PathSum, Rule, Sums};
+use super::path_sum::{PathSum, Rule, Sample, Sums};
 use crate::backend::{Engine, Purpose};
 use crate::error::Result;
 use crate::problem::Inset;
@@ -17,12 +17,17 @@ const SLOWEST: f64 = 0.95;
 /// error then counts 1 + TAILS / n times.
 const TAILS: f64 = 15.0;
 
+/// The regret varies little from path to path, so it needs few.
+const REGRET_BLOCKS: usize = 8;
+
 /// The most steps of a grid.
 const MOST_STEPS: usize = 1 << 16;
 
 pub(super) struct Rung<'a> {
     pub paths: PathSum<'a>,
     pub sums: Sums,
+    /// The regret on a few paths with many labels, whose noise would widen it.
+    regret: Option<Sample>,
 }
 
 pub(crate) struct Ladder<'a> {
@@ -38,6 +43,8 @@ pub(crate) struct Ladder<'a> {
     blocks: usize,
     /// The labels at each state of a path.
     pub draws: usize,
+    /// The same for the regret alone, if it has more, and its blocks of paths.
+    of_regret: [usize; 2],
     /// Whether steps have no error, so that one grid is enough.
     is_exact: bool,
     to_value: Box<dyn Fn(f64) -> f64 + Sync + Send>,
@@ -83,6 +90,7 @@ impl<'a> Ladder<'a> {
             halvings,
             blocks,
             draws,
+            of_regret: [0, blocks.min(REGRET_BLOCKS)],
             is_exact,
             to_value,
             work: 0.0,
@@ -137,8 +145,33 @@ impl<'a> Ladder<'a> {
         let paths = self.on(self.halvings, self.approximation);
         let sums = paths.draw(self.engine, 0..self.blocks)?;
         self.work += sums.work;
-        self.rungs.push(Rung { paths, sums });
+        let regret = self.regret(self.halvings)?;
+        self.rungs.push(Rung { paths, sums, regret });
         self.rungs.drain(..self.rungs.len().saturating_sub(3));
+        Ok(())
+    }
+
+    fn regret(&mut self, halvings: i32) -> Result<Option<Sample>> {
+        let (mut paths, [draws, blocks]) = (self.on(halvings, self.approximation), self.of_regret);
+        paths.draws = draws;
+        let sums = (draws > self.draws).then(|| paths.draw(self.engine, 0..blocks)).transpose()?;
+        self.work += sums.map_or(0.0, |sums| sums.work);
+        Ok(sums.map(|sums| sums.regret))
+    }
+
+    /// About the work of [`narrow`](Self::narrow).
+    pub fn work_to_narrow(&self, factor: usize) -> f64 {
+        let [draws, blocks] = self.of_regret;
+        self.work_to_double() * (factor * draws.max(self.draws) * blocks) as f64
+            / (self.draws * self.blocks) as f64
+    }
+
+    /// Measures the gap between the bounds afresh, with `factor` times the labels at each state.
+    pub fn narrow(&mut self, factor: usize) -> Result<()> {
+        self.of_regret[0] = factor * self.of_regret[0].max(self.draws);
+        for (k, halvings) in (0..self.rungs.len()).rev().zip((i32::MIN..=self.halvings).rev()) {
+            self.rungs[k].regret = self.regret(halvings)?;
+        }
         Ok(())
     }
 
@@ -158,11 +191,10 @@ impl<'a> Ladder<'a> {
         Ok(())
     }
 
-    /// Draws this many `paths` afresh, with `factor` times the labels at each state.
-    pub fn deepen(&mut self, factor: usize, paths: usize) -> Result<()> {
+    /// Draws the paths afresh, with `factor` times the labels at each state.
+    pub fn deepen(&mut self, factor: usize) -> Result<()> {
         let count = self.rungs.len();
-        (self.draws, self.blocks, self.halvings) =
-            (factor * self.draws, paths.div_ceil(LANES), self.halvings - count as i32);
+        (self.draws, self.halvings) = (factor * self.draws, self.halvings - count as i32);
         self.rungs.clear();
         (0..count).try_for_each(|_| self.climb())
     }
@@ -172,7 +204,7 @@ impl<'a> Ladder<'a> {
     pub fn read(&self, is_optimal: bool) -> Reading {
         let [coarse, middle, fine] = [0, 1, 2].map(|k| {
             let Sums { residuals, regret, .. } = self.rung(k).sums;
-            let regret = if is_optimal { regret } else { Default::default() };
+            let regret = if is_optimal { self.rung(k).regret.unwrap_or(regret) } else { Default::default() };
             let [low, high] = [residuals.mean, residuals.mean + regret.mean].map(&self.to_value);
             Level {
                 value: (low + high) / 2.0,

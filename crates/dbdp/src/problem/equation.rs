@@ -10,7 +10,7 @@ use super::stopping::SAME_DATE;
 use crate::error::{Error, Result, check_range};
 
 /// What stands for a horizon of 0, since a grid needs a step.
-const INSTANT: f64 = 1e-30;
+pub(crate) const INSTANT: f64 = 1e-30;
 
 /// The checked, projected form of a [`Kolmogorov`] equation.
 #[derive(Clone, Debug)]

@@ -25,6 +25,7 @@ pub(crate) use choice::uneven;
 pub(crate) use context::Context;
 pub(crate) use driver::Unknowns;
 pub use equation::Equation;
+pub(crate) use equation::INSTANT;
 pub(crate) use fingerprint::Fingerprint;
 pub(crate) use horizon::Horizon;
 pub(crate) use jumps::{Jumps, Tilt};

@@ -25,9 +25,9 @@ const SETTLED: f64 = 1e-3;
 /// The price of changing the controls by their amplitude, in typical running costs: the least, and the most.
 const CAUTION: [f64; 2] = [1e-3, 1e4];
 
-/// A nonlinear plant has several local optima. Searches start from courses that reach the target in these
-/// times, as shares of that in which the feedback responds.
-const APPROACHES: [f64; 4] = [0.0, 0.25, 0.5, 1.0];
+/// A nonlinear plant has several local optima. Searches start from doing nothing, and from courses that reach the
+/// target in these shares of the time in which the feedback responds. If the first two agree, they are enough.
+const APPROACHES: [Option<f64>; 5] = [None, Some(0.25), Some(0.0), Some(0.5), Some(1.0)];
 
 /// A plant is at rest if its running cost is below this share of the mean one.
 const CALM: f64 = 0.1;
@@ -96,11 +96,11 @@ struct Plan {
 /// Runs a program whose last input is a direction. Each output gives a matrix, with a column for each unit vector.
 fn matrices<const I: usize, const O: usize>(program: &Program<I, O>, at: &[&[f64]]) -> [DMatrix<f64>; O] {
     let (columns, mut scratch) = (program.input_widths()[I - 1], Vec::new());
-    let mut inputs: Vec<Block<f64>> = at.iter().map(|own| block::repeated(own)).collect();
+    let mut inputs: Vec<Block> = at.iter().map(|own| block::repeated(own)).collect();
     let mut matrices = program.output_rows().map(|rows| DMatrix::zeros(rows.len(), columns));
     for first in (0..columns).step_by(LANES) {
         inputs.truncate(I - 1);
-        inputs.push(block::unit_vectors(columns, first));
+        inputs.push((0..columns).map(|k| Row::from_fn(|i| f32::from(k == first + i))).collect());
         let outputs = program.run(std::array::from_fn(|i| &inputs[i][..]), &mut scratch);
         for (matrix, rows) in matrices.iter_mut().zip(outputs) {
             let entries = first * rows.len()..columns.min(first + LANES) * rows.len();
@@ -371,14 +371,16 @@ impl Regulator {
         };
         let tracking =
             |course: Course| plant.plan(&course, CAUTION[0]).map(|plan| plant.best(&course, &plan));
-        let mut starts = vec![plant.follow(&towards(&plant.start, 0.0), None, Row::splat(0.0)).1];
-        starts.extend(tracking(towards(&plant.start, 0.0)));
-        if let Some(target) = plant.target(&idle, steps) {
-            let times = if equation.model.has_linear_drift() { &[] } else { &APPROACHES[..] };
-            starts
-                .extend(times.iter().filter_map(|share| tracking(towards(&target, share * pace.response()))));
+        let target = plant.target(&idle, steps).unwrap_or_else(|| plant.start.clone());
+        let search = |approach: &Option<f64>| match approach {
+            None => plant.descend(plant.follow(&towards(&plant.start, 0.0), None, Row::splat(0.0)).1),
+            Some(share) => plant.descend(tracking(towards(&target, share * pace.response()))?),
+        };
+        let mut found: Vec<_> = APPROACHES[..2].par_iter().filter_map(search).collect();
+        if !matches!(&found[..], [(a, _), (b, _)] if (a.total - b.total).abs() <= 10.0 * SETTLED * a.total.abs())
+        {
+            found.par_extend(APPROACHES[2..].par_iter().filter_map(search));
         }
-        let found: Vec<_> = starts.into_par_iter().filter_map(|course| plant.descend(course)).collect();
         let best = found.into_iter().min_by(|a, b| a.0.total.total_cmp(&b.0.total));
         let Some((course, mut plan)) = best else { return Ok(None) };
 

@@ -59,7 +59,8 @@ fn settled(
     observer: Observer,
 ) -> Result<(f64, Solution)> {
     let tolerance = settings.tolerance.max(TRIAL_TOLERANCE);
-    let rough = Dbdp { budget: Some(TRIAL_BUDGET), tolerance, value_tolerance: None, ..settings.clone() };
+    let rough =
+        Dbdp { budget: Some(TRIAL_BUDGET), tolerance, value_tolerance: Some(tolerance), ..settings.clone() };
     // A trial's checkpoints are of no use to the solve itself.
     let mut quiet = |event: Event| {
         if let Event::Estimated { .. } = event { observer(event) } else { ControlFlow::Continue(()) }

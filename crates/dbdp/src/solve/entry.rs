@@ -6,7 +6,7 @@ use super::checkpoint::{Checkpoint, Event};
 use super::run::{self, RunOptions};
 use super::{endless, instant};
 use crate::error::{Error, Result};
-use crate::problem::Kolmogorov;
+use crate::problem::{INSTANT, Kolmogorov};
 use crate::settings::{Dbdp, Method};
 use crate::solution::Solution;
 
@@ -57,7 +57,7 @@ impl Dbdp {
                 options,
                 &mut observer,
             ),
-            None if problem.horizon == 0.0 => instant::solve(self, problem),
+            None if (0.0..=INSTANT).contains(&problem.horizon) => instant::solve(self, problem),
             None => run::solve(self, problem, options, &mut observer),
         }
     }

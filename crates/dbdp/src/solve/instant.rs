@@ -16,10 +16,8 @@ pub(super) fn solve(settings: &Dbdp, problem: &Kolmogorov) -> Result<Solution> {
     // No state is far from those that φ holds for.
     let far = f64::from(f32::MAX).sqrt();
     let law = Law { centre: start.clone(), scale: vec![far; start.len()], reductions: vec![far; reductions] };
-    let [low, high] = [-far, far].map(|bound| vec![bound; reductions + start.len()]);
-    let node = Node { net: Net::Terminal, law, fence: Fence { low, high }, size: 0.0, loss: 0.0 };
-    let sizes =
-        Sizes { steps: 1, samples: 0, width: 0, iterations: 0, precision: Precision::Double, ..sizes };
+    let node = Node { net: Net::Terminal, fence: Fence::open(&law), law, size: 0.0, loss: 0.0 };
+    let sizes = Sizes { steps: 1, precision: Precision::Double, ..sizes };
     let record = Record {
         problem: setup.context.problem().clone(),
         settings: settings.clone(),

@@ -24,6 +24,9 @@ const USEFUL: f64 = 0.95;
 /// Work that is not worth economising: rounds may fail to help until this much is spent.
 pub(super) const CHEAP: f64 = 3.0 * UNIT;
 
+/// The same, as a multiple of the first round, where that is dear already.
+const FIRST_ROUNDS: f64 = 3.0;
+
 /// How often in a row a divergence is answered by halving the steps.
 const RETRIES: usize = 5;
 
@@ -139,7 +142,7 @@ pub(super) fn decide(rounds: &[Round], limits: &Limits) -> Decision {
 /// The most work for a round that may well be of no use.
 fn stake(rounds: &[Round]) -> f64 {
     let (useful, wasted) = rounds.split_at(useful(rounds));
-    spent(useful).max(CHEAP) - spent(wasted)
+    spent(useful).max(CHEAP).max(FIRST_ROUNDS * spent(&rounds[..1])) - spent(wasted)
 }
 
 /// How many of the last rounds diverged.
@@ -227,9 +230,9 @@ fn after_estimate(rounds: &[Round], judged: &Judged, limits: &Limits) -> Decisio
     let (left, stake) = (limits.budget() - spent(rounds), stake(rounds));
     let mut helpful: Vec<_> =
         candidates(&last.sizes, judged, limits).map(|sizes| (sizes, forecast.of(&sizes))).collect();
-    // More probes improve no answer. They only show that one is good enough.
+    // More probes or paths improve no network. They only show that one is good enough.
     helpful.retain(|(sizes, outlook)| {
-        let probes_more = sizes.probes > last.sizes.probes.max(sizes.samples);
+        let probes_more = sizes.probes > last.sizes.probes.max(sizes.samples) || sizes.trains_as(&last.sizes);
         outlook.excess < if probes_more { 1.0 } else { (USEFUL * judged.excess.worst()).max(1.0) }
     });
     // A round that should end the solve may cost twice the stake, and so may the smallest step up.
