@@ -168,9 +168,9 @@ def simulate(
 ) -> dict[str, Any]:
     """Draws paths of a problem, or of a solution, which adds `y` and `z`.
 
-    The options are `paths`, `steps`, `until`, `every`, `grid`, `seed`, `scheme`, `single`, `out` and `overwrite`.
-    The result has the times `t`, the points `s` of a grid, and an array (path, time, ...) for `x` or for each
-    component. With `keep=False` it has their `moments` instead.
+    The options are `paths`, `steps`, `until`, `every`, `grid`, `seed`, `scheme`, `single`, `out` and
+    `overwrite`. The result has the times `t`, the points `s` of a grid, and an array (path, time, ...) for
+    `x` or for each component. With `keep=False` it has their `moments` instead.
 
     With `controlled=True` the paths follow a solution's feedback, and the result has its `cost` and `error`.
     """

@@ -72,7 +72,7 @@ class Solution:
 
     @property
     def sensitivities(self) -> dict[str, dict[str, float] | None]:
-        """The `value` and the `error` of the derivative in each number of `define`, if `solve` was asked for them."""
+        """The `value` and `error` of the derivative in each number of `define`, if `solve` was asked."""
         return dict(self.summary.get("sensitivities", {}))
 
     def u(self, t: float, x: ArrayLike) -> Array:
@@ -87,7 +87,7 @@ class Solution:
         """The gradient of u in the coefficients."""
         return self._native.gradient(t, contiguous(x))
 
-    def control(self, t: float, x: ArrayLike) -> Any:
+    def control(self, t: float, x: ArrayLike) -> Array | dict[str, Array]:
         """The feedback: a dict of the problem's controls by name, or else the derivative of the driver in z.
 
         At one state it takes microseconds, so it can stand in the right side of your own integrator.
