@@ -87,7 +87,7 @@ class Solution:
         """The gradient of u in the coefficients."""
         return self._native.gradient(t, contiguous(x))
 
-    def control(self, t: float, x: ArrayLike) -> Array | dict[str, Array]:
+    def control(self, t: float, x: ArrayLike) -> Any:  # noqa: ANN401 (the problem decides which)
         """The feedback: a dict of the problem's controls by name, or else the derivative of the driver in z.
 
         At one state it takes microseconds, so it can stand in the right side of your own integrator.

@@ -111,7 +111,7 @@ def test_named_controls_steer_an_integrator_at_the_cost_of_riccati() -> None:
     )
     solution = dbdp.solve(problem, sensitivities=True, progress=False)
 
-    def plant(t: float, y: np.ndarray) -> list[float]:
+    def plant(t: float, y: np.typing.NDArray[np.float64]) -> list[float]:
         push = solution.control(t, y[:1])["push"]
         return [push, y[0] ** 2 + push**2]
 

@@ -64,7 +64,7 @@ impl Problem {
             file.unused(&["reward"], "a problem without a cost; write one of the two")?;
         } else if reward.is_none() && !spde.controls.is_empty() {
             // Which of the two it is says whether u is made least or largest.
-            file.required("cost", "\"integral(x^2) + push^2\"")?;
+            file.required("cost", "\"push^2\", or 0; `reward` maximises instead")?;
         }
         if file.get("obstacle").is_none() {
             file.unused(&["exercise"], "an obstacle")?;

@@ -107,7 +107,7 @@ pub enum Error {
     NotControl,
     /// Nothing holds a control back.
     #[error(
-        "the control `{name}` has no price that grows faster than it does; give it one in the cost, such as {name}^2, or both a min and a max"
+        "the control `{name}` has no price that grows faster than it does; give it one in the cost, such as {name}^2 (in a reward, -{name}^2), or both a min and a max"
     )]
     Free {
         /// The control.

@@ -43,6 +43,14 @@ fn a_price_need_not_be_quadratic() {
     // A constant push is best, and 4 push³ + 4 = 0.
     let options = "--set 'equation.cost=push^4' --set 'equation.terminal=4 * xk[1]' --value-tolerance 1e-2";
     Shell::new().solves(CART, options, 1.0, 1e-2);
+    // The dip at push = 1 is worse than doing nothing.
+    let dips = "--set 'equation.cost=push^2 + 2 * tanh(10 * push)' --set 'equation.terminal=3 - 2 * xk[1]'";
+    Shell::new().solves(
+        CART,
+        &format!("{dips} --set controls.push.min=0 --set controls.push.max=2 --budget 0"),
+        1.0,
+        1e-2,
+    );
 }
 
 #[test]
@@ -96,6 +104,7 @@ fn mistakes_with_controls_are_named() {
     let shell = Shell::new();
     shell.write("cart.toml", CART);
     shell.fails("dbdp solve cart.toml --set 'equation.cost=xk[1]^2'", 2, "`push` has no price");
+    shell.fails("dbdp solve cart.toml --set 'equation.cost=1 - push^2'", 2, "`push` has no price");
     shell.fails("dbdp solve cart.toml --set 'equation.driver=sum(zk^2)'", 2, "cannot read z");
     shell.fails("dbdp solve cart.toml --method paper", 2, "controls");
     let silent = shell.json("dbdp solve heat-control --set space.modes=2 --set dynamics.noise=0");

@@ -221,18 +221,18 @@ impl Choice<'_> {
     fn bracketed(&self, levers: &Levers, slope: &Expr, curvature: &Expr) -> Expr {
         let [mut low, mut high] = [&levers.low, &levers.high].map(|bounds| Expr::constant(bounds));
         let mut values = levers.inside();
-        if let ([least], [most]) = (&levers.low[..], &levers.high[..])
-            && most - least < FAR
-        {
-            // The objective may have several dips.
+        let best_of = |trials: Vec<Expr>| {
+            let cost = |trial: &Expr| self.at(&self.objective.outputs[0], trial);
+            let better =
+                |best: Expr, trial: Expr| &best + (cost(&best) - cost(&trial)).step() * (trial - &best);
+            trials.into_iter().reduce(better).expect("there are trials")
+        };
+        // The objective of one bounded control may have several dips, or be least at a bound.
+        let range = Some([levers.low[0], levers.high[0]])
+            .filter(|[low, high]| levers.low.len() == 1 && high - low < FAR);
+        if let Some([least, most]) = range {
             let gap = (most - least) / TRIALS as f64;
-            let trial = |j: usize| Expr::from(least + gap * (j as f64 + 0.5));
-            let cost = |j: usize| self.at(&self.objective.outputs[0], &trial(j));
-            values = (1..TRIALS)
-                .fold((cost(0), trial(0)), |(lowest, best), j| {
-                    (lowest.min(cost(j)), &best + (1.0 - (cost(j) - &lowest).step()) * (trial(j) - &best))
-                })
-                .1;
+            values = best_of((0..TRIALS).map(|j| (least + gap * (j as f64 + 0.5)).into()).collect());
             (low, high) = (low.max(&values - gap), high.min(&values + gap));
         }
         for _ in 0..BRACKETED_STEPS {
@@ -252,7 +252,7 @@ impl Choice<'_> {
             let length = &fits * wanted.min(&room) + (1.0 - &fits) * (0.5 + 0.25 * is_bound) * room;
             values = values + (1.0 - 2.0 * rises) * length;
         }
-        values
+        best_of([values].into_iter().chain(range.into_iter().flatten().map(Expr::from)).collect())
     }
 }
 

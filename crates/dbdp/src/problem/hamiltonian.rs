@@ -14,6 +14,9 @@ use crate::error::{Error, Result};
 /// The most coefficients whose noise the controls may change. Each costs a row of ∇²û.
 const MOST_TOUCHED: usize = 32;
 
+/// A size of a control at which its price shows how it grows.
+const REMOTE: f64 = 100.0;
+
 /// How z is read off u.
 #[derive(Clone, Debug)]
 struct Signal {
@@ -99,10 +102,15 @@ impl Hamiltonian {
         for (own, (component, rows)) in problem.spde.controls.iter().zip(problem.spde.control_layout().iter())
         {
             let slope = choice.objective.outputs[0].gradient(control).select(rows.clone());
-            let bend =
-                typical(&choice.at(&slope.push_forward(control, &uneven(idle.len(), 0.0)), &(&still + 0.1)));
-            let is_open = own.min.is_none() || own.max.is_none();
-            if is_open && bend.is_zero() && !slope.is_zero() {
+            let along = uneven(rows.len(), 0.0).embed(rows.start, idle.len());
+            let bend = slope.push_forward(control, &along).dot(&along.select(rows));
+            let at = |change: Expr| typical(&choice.at(&bend, &(&still + change)));
+            let bends_down =
+                |side: f64| at(side * REMOTE * &along).as_constant().is_some_and(|bend| bend[0] < 0.0);
+            let mut open =
+                [(-1.0, &own.min), (1.0, &own.max)].into_iter().filter(|(_, bound)| bound.is_none());
+            let is_straight = at(0.1.into()).is_zero() && !slope.is_zero();
+            if open.any(|(side, _)| is_straight || bends_down(side)) {
                 return Err(Error::Free { name: component.name.clone() });
             }
         }

@@ -201,11 +201,11 @@ impl Solution {
     }
 
     /// The expected cost of doing nothing: the same with a = 0, stopping only at T. There is none
-    /// unless ∂ψ/∂z vanishes at z = 0, since only then does ψ there give the running cost.
+    /// unless ∂ψ/∂z vanishes at z = 0, since only then does ψ there give the running cost. Nor is there
+    /// with an infinite horizon, which is followed only until the *controlled* costs have died away.
     pub fn uncontrolled_cost(&self, paths: usize, seed: u64) -> Result<Option<Cost>> {
-        match (self.context.has_controls() || self.context.driver.can_idle())
-            .then(|| self.cost(Rule::Idle, paths, seed))
-        {
+        let can_idle = self.context.has_controls() || self.context.driver.can_idle();
+        match (can_idle && !self.problem().is_endless).then(|| self.cost(Rule::Idle, paths, seed)) {
             // An unstable plant may have no finite cost without its controls.
             Some(Err(Error::NotFinite { .. })) if self.context.has_controls() => Ok(None),
             cost => cost.transpose(),
