@@ -4,13 +4,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::MAX_AXES;
+use crate::array::{outer, spread};
 use crate::error::check_size;
 use crate::mesh::check_points;
-use crate::tensor::{outer, spread};
 use crate::{Axis, Error, Family, Grid, MAX_MODES, Mesh, Operator, Result, check_dense};
-
-/// The most axes of a basis.
-pub const MAX_AXES: usize = 3;
 
 /// The order of a derivative along each axis.
 pub type Orders = [usize; MAX_AXES];

@@ -24,6 +24,7 @@
 //! [`block`], [`kernel`] and [`dense`] hold the vectorised layer that the other crates compute with.
 
 mod algebra;
+mod array;
 mod axis;
 mod basis;
 pub mod block;
@@ -41,12 +42,11 @@ mod real;
 mod row;
 mod space;
 mod sparse;
-mod tensor;
 mod tree;
 mod wave;
 
 pub use axis::{Axis, Family};
-pub use basis::{Basis, MAX_AXES, Orders};
+pub use basis::{Basis, Orders};
 pub use covariance::Covariance;
 pub use error::{CovarianceError, Error, Result, check_dense};
 pub use grid::{Grid, even_points};
@@ -61,6 +61,9 @@ pub use tree::{add_lists, halves, tree_sum};
 
 /// The most modes that a basis may have, and the most coefficients of a state.
 pub const MAX_MODES: usize = 1 << 20;
+
+/// The most axes of a basis.
+pub const MAX_AXES: usize = 3;
 
 /// The most points of a [`Mesh`].
 pub const MAX_POINTS: usize = 1 << 25;

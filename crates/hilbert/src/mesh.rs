@@ -1,6 +1,6 @@
 //! Quadrature rules on an interval, a rectangle or a box.
 
-use crate::tensor::outer;
+use crate::array::outer;
 use crate::{Error, Grid, MAX_POINTS, Result};
 
 /// The product of one [`Grid`] for each axis. Its points are in order with the last axis fastest.
@@ -43,7 +43,7 @@ impl Mesh {
 
     /// Each point's coordinate along one axis, counted from 0.
     pub fn coordinates(&self, axis: usize) -> Vec<f64> {
-        crate::tensor::spread(self.0[axis].points(), axis, &self.shape())
+        crate::array::spread(self.0[axis].points(), axis, &self.shape())
     }
 
     /// The coordinates of every point, end to end.

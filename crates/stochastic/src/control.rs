@@ -1,19 +1,10 @@
-//! Controls, and what they change in a model.
+//! Controls and their bounds.
 
 use hilbert::Basis;
-use hilbert_expr::{Component, Expr, Function, Layout, Scope, Term};
+use hilbert_expr::{Component, Scope, Term};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::linear::{assembled, entries};
-use crate::milstein::Milstein;
-use crate::model::Model;
-use crate::spde::Spde;
-use crate::taming::Taming;
-use crate::transport::Transport;
-
-/// Up to this many controls act through one matrix, if they act in the same way at all times and states.
-const FEW: usize = 64;
 
 /// A number, a vector or a field that a controller may choose at each time.
 ///
@@ -91,7 +82,7 @@ impl Control {
     }
 
     /// The coefficients of doing nothing: 0, or the bound that is nearest to it.
-    fn idle(&self) -> Result<Vec<f64>> {
+    pub(crate) fn idle(&self) -> Result<Vec<f64>> {
         let basis = &self.component.basis;
         let mesh = (!basis.is_euclidean() && self.min.as_ref().or(self.max.as_ref()).is_some())
             .then(|| basis.mesh(2))
@@ -102,81 +93,5 @@ impl Control {
             Some(mesh) => basis.analyse_on(&mesh, &values)?,
             None => values,
         })
-    }
-}
-
-impl Spde {
-    /// Adds a control. Without a solver to choose it, it is [idle](Self::idle).
-    pub fn control(mut self, control: Control) -> Self {
-        self.controls.push(control);
-        self
-    }
-
-    /// The controls, as the parts of one row.
-    pub fn control_layout(&self) -> Layout {
-        Layout::new(self.controls.iter().map(|control| control.component.clone()))
-    }
-
-    /// The row of doing nothing: each control is 0, or the bound that is nearest to it.
-    pub fn idle(&self) -> Result<Vec<f64>> {
-        Ok(self.controls.iter().map(Control::idle).collect::<Result<Vec<_>>>()?.concat())
-    }
-}
-
-/// What the row of controls changes in a [`Model`].
-#[derive(Clone, Debug)]
-pub struct Steering {
-    /// The controls of the model itself.
-    pub idle: Vec<f64>,
-    /// (t, x, the controls) ↦ what they add to the drift.
-    pub push: Function<3>,
-    /// (t, x, ξ, the controls) ↦ the noise, if they change it.
-    pub diffusion: Option<Function<4>>,
-    variances: Vec<f64>,
-}
-
-impl Steering {
-    /// From the drift and the diffusion with the controls as their last input.
-    pub(crate) fn new(idle: Vec<f64>, drift: Function<3>, diffusion: Function<4>, variances: &[f64]) -> Self {
-        let (Function { inputs: [t, x, control], outputs: [force] }, still) = (&drift, Expr::constant(&idle));
-        let push = if force.is_affine_in(control) {
-            let linear = Function::new([idle.len()], |[change]| [force.push_forward(control, change)]);
-            let is_fixed =
-                idle.len() <= FEW && [t, x].iter().all(|input| !linear.outputs[0].depends_on(input));
-            match control - still {
-                change if is_fixed => change.apply(&assembled(x.width(), idle.len(), entries(&linear))),
-                change => linear.call([&change])[0].clone(),
-            }
-        } else {
-            force - &drift.call([t, x, &still])[0]
-        };
-        Self {
-            push: Function { inputs: drift.inputs.clone(), outputs: [push] },
-            diffusion: Some(diffusion).filter(|own| own.outputs[0].depends_on(&own.inputs[3])),
-            variances: variances.to_vec(),
-            idle,
-        }
-    }
-}
-
-impl Model {
-    /// The model whose controls are held at `control` during a step. Its graphs, and those of its steps,
-    /// read that graph beside their own inputs.
-    pub fn under(&self, control: &Expr) -> Self {
-        let (mut model, Some(steering)) = (self.clone(), &self.steering) else { return self.clone() };
-        for Function { inputs: [t, x], outputs: [force] } in [&mut model.drift, &mut model.rest] {
-            let [push] = steering.push.call([t, x, control]);
-            if !push.is_pointwise_in(x) && self.taming == Taming::Coordinatewise {
-                model.taming = Taming::Coupled;
-            }
-            *force = &*force + push;
-        }
-        if let Some(diffusion) = &steering.diffusion {
-            let [t, x, xi] = &self.diffusion.inputs;
-            model.diffusion.outputs = diffusion.call([t, x, xi, control]);
-            model.milstein = Milstein::new(&model.diffusion, &steering.variances[..xi.width()]);
-            model.transport = Transport::varying(&self.linear);
-        }
-        model
     }
 }

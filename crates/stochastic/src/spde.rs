@@ -171,3 +171,21 @@ impl Spde {
         Self { jumps: Some(Jumps { rate, size, intensity: None }), ..self }
     }
 }
+
+impl Spde {
+    /// Adds a control. Without a solver to choose it, it is [idle](Self::idle).
+    pub fn control(mut self, control: Control) -> Self {
+        self.controls.push(control);
+        self
+    }
+
+    /// The controls, as the parts of one row.
+    pub fn control_layout(&self) -> hilbert_expr::Layout {
+        hilbert_expr::Layout::new(self.controls.iter().map(|control| control.component.clone()))
+    }
+
+    /// The row of doing nothing: each control is 0, or the bound that is nearest to it.
+    pub fn idle(&self) -> Result<Vec<f64>> {
+        Ok(self.controls.iter().map(Control::idle).collect::<Result<Vec<_>>>()?.concat())
+    }
+}

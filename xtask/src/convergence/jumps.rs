@@ -12,7 +12,7 @@ use super::sampling::{Walk, increments, mean, mean_square};
 use super::study::{Replicate, Study, Variant};
 
 /// The rate at which X² decays.
-const DECAY: f64 = 3.0;
+const DECAY: f64 = 4.0;
 
 fn spde(variant: Variant) -> Result<Spde> {
     let plain = Spde::new(&Basis::euclidean(1)?).drift(|_, x| -DECAY / 2.0 * x).diffusion(|_, _| 0.0);
@@ -26,7 +26,7 @@ fn spde(variant: Variant) -> Result<Spde> {
 }
 
 pub fn studies(options: &Options) -> Vec<Study> {
-    let (blocks, fading) = (options.pick(4096, 16_384), (-DECAY).exp());
+    let (blocks, fading) = (options.pick(8192, 32_768), (-DECAY).exp());
     // E sin² of the mark, times ∫ (2 + 2t) exp(−DECAY (1 − t)) dt.
     let truth =
         (1.0 - (-2f64).exp()) / 2.0 * ((4.0 - 2.0 * fading) / DECAY - 2.0 * (1.0 - fading) / DECAY.powi(2));

@@ -107,8 +107,3 @@ impl Moments {
         self.variance.iter().all(|variance| variance.is_finite())
     }
 }
-
-/// A scale that can be divided by.
-pub(crate) fn or_one(scale: f64) -> f64 {
-    if scale > f64::MIN_POSITIVE.sqrt() { scale } else { 1.0 }
-}

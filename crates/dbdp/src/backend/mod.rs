@@ -13,7 +13,7 @@ mod tensors;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use batch::{Batch, Chunk, Labelled, Moments, or_one};
+pub(crate) use batch::{Batch, Chunk, Labelled, Moments};
 pub(crate) use engine::Engine;
 pub(crate) use key::Purpose;
 pub use team::Team;

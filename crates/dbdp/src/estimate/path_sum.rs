@@ -11,8 +11,9 @@ use hilbert_expr::{Binary, Expr, Function, Program};
 use rayon::prelude::*;
 
 use super::dual::Hindsight;
-use crate::backend::{Batch, Chunk, Engine, Purpose, or_one};
+use crate::backend::{Batch, Chunk, Engine, Purpose};
 use crate::error::Result;
+use crate::problem::or_one;
 use crate::scheme::{Coverage, Mixture, Policy, Route, Step, Traits, strata};
 use crate::value::Approximation;
 

@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use super::errors::Parts;
 use super::remainder::Remainder;
-use crate::backend::{Batch, Chunk, Engine, Moments, Purpose, or_one};
+use crate::backend::{Batch, Chunk, Engine, Moments, Purpose};
 use crate::error::Result;
-use crate::problem::{Context, Unknowns};
+use crate::problem::{Context, Unknowns, or_one};
 use crate::scheme::{Coverage, Policy, Step, Traits, Walk, Walkers};
 use crate::value::{Approximation, Outputs};
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::backend::or_one;
+use crate::problem::or_one;
 
 /// What the probes that follow the feedback found.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]

@@ -16,6 +16,7 @@ mod ramps;
 mod regulator;
 mod resolution;
 mod roughness;
+mod sizes;
 mod stopping;
 mod survey;
 
@@ -33,5 +34,6 @@ pub use kolmogorov::{Exit, Kolmogorov};
 pub(crate) use pace::Pace;
 pub(crate) use regulator::{Local, Regulator};
 pub(crate) use resolution::Resolution;
+pub(crate) use sizes::{deviation, or_one, root_mean_square};
 pub(crate) use stopping::Stopping;
-pub(crate) use survey::{Survey, deviation, root_mean_square};
+pub(crate) use survey::Survey;

@@ -8,8 +8,8 @@ use stochastic::{Scheme, Stream};
 
 use super::Equation;
 use super::hamiltonian::Hamiltonian;
-use super::survey::root_mean_square;
 use crate::error::Result;
+use crate::problem::sizes::root_mean_square;
 use crate::settings::MOST_SUBSTEPS;
 
 /// The steps within the time in which a control changes the costs by as much as it costs itself.
@@ -166,7 +166,7 @@ impl Pace {
             let noisy = trials.run(h, steps, &start, &still, Some(Stream::new(0, 3, 3, 0)))?;
             // What an unstable plant does in a long span is not typical.
             let (at_start, later) = (trials.typical(&start), trials.typical(&noisy));
-            let typical = crate::backend::or_one(if at_start > 0.0 {
+            let typical = super::sizes::or_one(if at_start > 0.0 {
                 later.min(4.0 * at_start).max(at_start)
             } else {
                 later

@@ -7,7 +7,8 @@ use hilbert_expr::{Curve, Expr, Function};
 
 use super::Equation;
 use super::driver::Unknowns;
-use super::survey::{Survey, deviation, stand_in};
+use super::survey::{Survey, stand_in};
+use crate::problem::sizes::deviation;
 
 /// A curve is read at this many points to a deviation of its argument, and this many deviations to each side.
 const DENSITY: usize = 32;

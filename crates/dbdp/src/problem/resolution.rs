@@ -6,8 +6,9 @@ use hilbert_expr::Expr;
 
 use super::Equation;
 use super::jumps::Jumps;
-use super::survey::{Survey, amounts, deviation, root_mean_square};
+use super::survey::{Survey, amounts};
 use crate::error::Result;
+use crate::problem::sizes::{deviation, root_mean_square};
 use crate::settings::{Precision, Rules};
 
 /// The share of the tolerance that rounding or quadrature may take, at any one state.

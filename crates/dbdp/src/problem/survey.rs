@@ -10,6 +10,7 @@ use super::driver::{Driver, Unknowns};
 use super::jumps::{Jumps, Tilt};
 use super::pace::Pace;
 use super::regulator::Regulator;
+use super::sizes::root_mean_square;
 use crate::error::{Error, Result};
 
 /// The steps of the survey's paths. It needs only the rough size of things.
@@ -49,17 +50,6 @@ pub(super) fn draw(
         known = Some((h, stepper));
     }
     Ok(())
-}
-
-/// The root mean square of the norms of a block's vectors.
-pub(crate) fn root_mean_square(block: &[Row<f64>]) -> f64 {
-    (block.iter().map(|row| row.dot(row)).sum::<f64>() / LANES as f64).sqrt()
-}
-
-/// The same about their mean.
-pub(crate) fn deviation(block: &[Row<f64>]) -> f64 {
-    let centred = |row: &Row<f64>| Row::from_fn(|i| row[i] - row.total() / LANES as f64);
-    root_mean_square(&block.iter().map(centred).collect::<Vec<_>>())
 }
 
 /// φ and its z, which stand in for u.

@@ -34,7 +34,7 @@ pub(super) fn audition(pass: Pass, grid: &Grid, limits: &Limits) -> Result<(Opti
     let (field, mut work) = (limits.with_network(Architecture::Field, *pass.sizes), 0.0);
     let mut loss = |sizes: &Sizes| {
         let (mut backward, mut networks) =
-            (Backward::new(Pass { sizes, ..pass }, grid, None)?, Networks::on(grid.clone()));
+            (Backward::new(Pass { sizes, ..pass }, grid)?, Networks::on(grid.clone()));
         for _ in 0..2 {
             match backward.train(&mut networks, None) {
                 Err(Error::Diverged { .. }) => return Ok(f64::INFINITY),

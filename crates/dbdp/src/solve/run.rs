@@ -233,6 +233,7 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
             sizes: &sizes,
             draws: audition::DRAWS,
             guide: None,
+            policy: None,
         };
         let ((field, work), state) = (audition(pass, &self.state.networks.grid, limits)?, &mut self.state);
         (state.is_cast, state.work.training) = (true, work);
@@ -250,7 +251,7 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
             (setup.context(&sizes)?, self.engine(&sizes), &setup.limits.settings);
         let (frames, coverage) = (&setup.frames, &setup.coverage);
         if !self.state.networks.is_complete() {
-            let guide = self.state.guide.clone();
+            let (guide, policy) = (self.state.guide.clone(), self.state.policy.clone());
             let pass = Pass {
                 context: &context,
                 frames,
@@ -260,6 +261,7 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
                 sizes: &sizes,
                 draws: 1,
                 guide: guide.as_ref(),
+                policy: policy.as_ref().or(setup.regulator.as_ref()),
             };
             if let ControlFlow::Break(end) = self.train(pass)? {
                 return Ok(end);
@@ -308,11 +310,9 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
 
     /// Trains the nodes that are left, unless the round ends before that.
     fn train(&mut self, pass: Pass) -> Result<ControlFlow<Option<End>>> {
-        let policy = self.state.policy.clone();
-        let policy = policy.as_ref().or(self.setup.regulator.as_ref());
         let until_rest = self.setup.until_rest(pass.context);
         let own = Pass { context: until_rest.as_ref().unwrap_or(pass.context), ..pass };
-        let mut backward = Backward::new(own, &self.state.networks.grid, policy)?;
+        let mut backward = Backward::new(own, &self.state.networks.grid)?;
         while !self.state.networks.is_complete() {
             let (is_late, state) = (self.is_late(), &mut self.state);
             if is_late && state.best.is_some() {
@@ -337,7 +337,7 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
             let loss = state.networks.nodes[nodes - 1].loss;
             if state.networks.is_complete() && pass.context.problem().is_endless {
                 if until_rest.is_some() {
-                    state.work.training += join(pass, &mut state.networks, policy)?;
+                    state.work.training += join(pass, &mut state.networks)?;
                 }
                 state.networks.make_stationary();
                 let (gap, work) =

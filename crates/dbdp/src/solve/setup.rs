@@ -3,9 +3,11 @@
 use hilbert_expr::Function;
 
 use super::limits::Limits;
-use crate::backend::{Engine, or_one};
+use crate::backend::Engine;
 use crate::error::Result;
-use crate::problem::{Calendar, Context, Equation, Local, Pace, Regulator, Resolution, Survey, deviation};
+use crate::problem::{
+    Calendar, Context, Equation, Local, Pace, Regulator, Resolution, Survey, deviation, or_one,
+};
 use crate::scheme::{Coverage, EXPLORING};
 use crate::settings::{Architecture, Dbdp, Sizes};
 use crate::train::trainer;

@@ -10,7 +10,7 @@ use crate::backend::Purpose;
 use crate::error::{Error, Result};
 use crate::scheme::{LEAD, Walk, Walkers};
 use crate::settings::Method;
-use crate::value::{Approximation, Grid, Networks, Node, Training};
+use crate::value::{Grid, Networks, Node, Training};
 
 /// The one place where the method is chosen.
 pub(crate) fn trainer(method: Method) -> &'static dyn Trainer {
@@ -24,22 +24,20 @@ pub(crate) struct Backward<'a> {
     pass: Pass<'a>,
     /// The blocks of training paths on all ranks.
     blocks: usize,
-    policy: Option<Approximation<'a>>,
     walk: Walk,
     walkers: Vec<Walkers>,
 }
 
 impl<'a> Backward<'a> {
     /// Draws the starts of the training paths. Unless they keep to the forward law, some follow the
-    /// feedback of the last round's `policy`.
-    pub fn new(pass: Pass<'a>, grid: &Grid, policy: Option<&'a Networks>) -> Result<Self> {
+    /// feedback of the pass's policy.
+    pub fn new(pass: Pass<'a>, grid: &Grid) -> Result<Self> {
         let Pass { context, engine, sizes, .. } = pass;
-        let policy = policy.filter(|_| sizes.reach > 0.0).map(|networks| pass.approximation(networks));
-        let walk = Walk::training(context, grid, pass.coverage, policy, sizes.reach)?;
+        let walk = Walk::training(context, grid, pass.coverage, pass.policy(), sizes.reach)?;
         let blocks = trainer(pass.settings.method).blocks(sizes, context.dimension());
         let begin = |chunk| walk.begin(engine, Purpose::Training, chunk);
         let walkers = engine.training_chunks(blocks).into_par_iter().map(begin).collect();
-        Ok(Self { pass, blocks, policy, walk, walkers })
+        Ok(Self { pass, blocks, walk, walkers })
     }
 
     /// Trains the latest node that the networks lack, and returns the work that it took. The node at
@@ -60,7 +58,6 @@ impl<'a> Backward<'a> {
             settings,
             sizes,
             pace: pass.coverage.pace.as_ref(),
-            policy: self.policy,
             node,
             t,
             frame,

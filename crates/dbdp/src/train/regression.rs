@@ -84,7 +84,7 @@ impl Trainer for Regression {
         let is_before_date = context.problem().exercise.is_some() && later.grid.is_switch((i + 1) as f64);
         let kinked = if is_before_date { 1.0 } else { novelty * novelty };
         let draws = ((context.roughness.draws(steps) as f64 * kinked) as usize).max(pass.draws);
-        let policy = match training.policy.filter(|_| pass.sizes.keeps_policy) {
+        let policy = match pass.policy().filter(|_| pass.sizes.keeps_policy) {
             Some(earlier) => Policy::Kept([
                 earlier.feedback(training.t)?,
                 earlier.feedback(later.grid.time((i + 1) as f64))?,

@@ -36,15 +36,15 @@ fn patchwork(approximation @ Approximation { context, networks, .. }: Approximat
     Ok(Function { inputs: [x], outputs: [value] })
 }
 
-/// Replaces complete `networks` by one, and returns the work. Its states are those of paths under the `policy`.
-pub(crate) fn join(pass: Pass, networks: &mut Networks, policy: Option<&Networks>) -> Result<f64> {
+/// Replaces complete `networks` by one, and returns the work. Its states are those of paths under the pass's policy.
+pub(crate) fn join(pass: Pass, networks: &mut Networks) -> Result<f64> {
     let (mut context, mut joined) = (pass.context.clone(), Networks::on(networks.grid.clone()));
     context.equation.terminal = patchwork(pass.approximation(networks))?;
     let Sizes { width, samples, iterations, .. } = *pass.sizes;
     let [width, samples, iterations] = [width * LARGER[0], samples * LARGER[1], iterations * LARGER[2]];
     let pass =
         Pass { context: &context, sizes: &Sizes { width, samples, iterations, ..*pass.sizes }, ..pass };
-    let work = Backward::new(pass, &joined.grid, policy)?.train(&mut joined, None)?;
+    let work = Backward::new(pass, &joined.grid)?.train(&mut joined, None)?;
     *networks = joined;
     Ok(work)
 }

@@ -20,9 +20,16 @@ pub(crate) struct Pass<'a> {
     pub draws: usize,
     /// Networks that are already near the answer, to start the fits from.
     pub guide: Option<&'a Networks>,
+    /// The networks whose feedback steers the training paths.
+    pub policy: Option<&'a Networks>,
 }
 
 impl<'a> Pass<'a> {
+    /// The policy, unless the paths keep to the forward law.
+    pub fn policy(self) -> Option<Approximation<'a>> {
+        self.policy.filter(|_| self.sizes.reach > 0.0).map(|networks| self.approximation(networks))
+    }
+
     pub fn approximation(self, networks: &'a Networks) -> Approximation<'a> {
         Approximation { context: self.context, frames: self.frames, networks }
     }

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::features::Frame;
 use super::network::{Fitted, Law, Network, Outputs, Training};
-use crate::backend::{Batch, Purpose, or_one};
+use crate::backend::{Batch, Purpose};
 use crate::error::Result;
-use crate::problem::Context;
+use crate::problem::{Context, or_one};
 use crate::settings::Approximator;
 
 const LEARNING_RATE: f32 = 3e-3;

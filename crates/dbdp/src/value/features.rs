@@ -12,9 +12,8 @@ use serde::{Deserialize, Serialize};
 use stochastic::{Generator, Semigroup};
 
 use super::sensing::{Instruments, Sensing};
-use crate::backend::or_one;
 use crate::error::{Error, Result};
-use crate::problem::{Equation, Survey, deviation};
+use crate::problem::{Equation, Survey, deviation, or_one};
 
 /// Each reduction adds a row of gradients to every sample.
 const MOST_REDUCTIONS: usize = 6;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::features::Frame;
 use super::network::{Law, Training};
-use crate::backend::or_one;
+use crate::problem::or_one;
 
 /// The blocks of training states that a fence is measured on.
 const BLOCKS: usize = 16;

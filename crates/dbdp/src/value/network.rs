@@ -4,7 +4,6 @@ use hilbert::LANES;
 use hilbert_expr::{Expr, Function};
 use serde::{Deserialize, Serialize};
 
-use super::approximation::Approximation;
 use super::features::Frame;
 use crate::backend::{Batch, Chunk, Engine};
 use crate::error::Result;
@@ -72,8 +71,6 @@ pub(crate) struct Training<'a> {
     pub sizes: &'a Sizes,
     /// The scales of the problem's own controls.
     pub pace: Option<&'a Pace>,
-    /// The feedback that the states followed.
-    pub policy: Option<Approximation<'a>>,
     pub node: usize,
     pub t: f64,
     pub frame: Frame,

@@ -3,7 +3,8 @@
 use deeponet::ridge::Ridge;
 use hilbert_expr::{Expr, Function};
 
-use crate::backend::{Moments, or_one};
+use crate::backend::Moments;
+use crate::problem::or_one;
 use crate::value::network::{Law, Training};
 
 /// The share of the horizon's noise that is added to each coordinate's variance. It gives weight to

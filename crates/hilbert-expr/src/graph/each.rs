@@ -6,22 +6,9 @@ use std::sync::{Arc, OnceLock};
 
 use hilbert::{Operator, Real, Row, block};
 
-use super::expr::{Expr, Op};
+use super::expr::{Each, Expr, Op};
 use super::run::Operand;
 use super::{Function, Program};
-
-/// The graph of one point. Its arguments and its result hold each coordinate at all points in turn.
-#[derive(Debug)]
-pub struct Each {
-    points: usize,
-    inputs: Vec<Expr>,
-    output: Expr,
-    program: OnceLock<Program<1>>,
-    /// The derivative in each input, once it has been asked for. Sharing it lets programs share its results.
-    partials: Vec<OnceLock<Arc<Self>>>,
-    /// Repeats a number at each point for every coordinate of that input.
-    spreads: Vec<OnceLock<Operator>>,
-}
 
 impl Expr {
     /// `body` at each of this many points.
@@ -40,7 +27,7 @@ impl Each {
     fn new(points: usize, inputs: Vec<Expr>, output: Expr) -> Arc<Self> {
         let partials = inputs.iter().map(|_| OnceLock::new()).collect();
         let spreads = inputs.iter().map(|_| OnceLock::new()).collect();
-        Arc::new(Self { points, inputs, output, program: OnceLock::new(), partials, spreads })
+        Arc::new(Self { points, inputs, output, compiled: OnceLock::new(), partials, spreads })
     }
 
     fn applied(self: &Arc<Self>, args: &[&Expr]) -> Expr {
@@ -59,13 +46,14 @@ impl Each {
             let [output] = Function { inputs: [input.clone()], outputs: [output] }.call([&own]);
             (output, first + input.width())
         };
-        self.program.get_or_init(|| {
-            Function::new([self.inputs.iter().map(Expr::width).sum()], |[all]| {
+        let compiled = self.compiled.get_or_init(|| {
+            let function = Function::new([self.inputs.iter().map(Expr::width).sum()], |[all]| {
                 let used = self.inputs.iter();
                 [used.fold((self.output.clone(), 0), |done, input| substitute(done, input, all)).0]
-            })
-            .compile()
-        })
+            });
+            Box::new(function.compile())
+        });
+        compiled.downcast_ref().expect("only a program is kept there")
     }
 
     /// The share of `above` that goes to argument `index`.

@@ -1,12 +1,12 @@
 //! Nodes, and the simplifications made while building them.
 
+use std::any::Any;
 use std::fmt::Debug;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use hilbert::{Operator, Row};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::Each;
 use crate::pointwise::arithmetic;
 use crate::{Binary, Unary};
 
@@ -21,6 +21,20 @@ pub trait BlockMap: Debug + Send + Sync {
     fn evaluate(&self, x: &[Row<f64>], out: &mut [Row<f64>]);
     /// Sets `out` to the adjoint of the derivative at `x`, applied to `cotangent`.
     fn pull_back(&self, x: &[Row<f64>], cotangent: &[Row<f64>], out: &mut [Row<f64>]);
+}
+
+/// The graph of one point. Its arguments and its result hold each coordinate at all points in turn.
+#[derive(Debug)]
+pub struct Each {
+    pub(super) points: usize,
+    pub(super) inputs: Vec<Expr>,
+    pub(super) output: Expr,
+    /// Its program, whose type this layer does not know.
+    pub(super) compiled: OnceLock<Box<dyn Any + Send + Sync>>,
+    /// The derivative in each input, once it has been asked for. Sharing it lets programs share its results.
+    pub(super) partials: Vec<OnceLock<Arc<Self>>>,
+    /// Repeats a number at each point for every coordinate of that input.
+    pub(super) spreads: Vec<OnceLock<Operator>>,
 }
 
 #[derive(Clone, Debug)]

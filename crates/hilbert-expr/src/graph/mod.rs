@@ -20,8 +20,7 @@ mod strips;
 mod tape;
 
 pub use curves::Curve;
-pub use each::Each;
-pub use expr::{BlockMap, Expr};
+pub use expr::{BlockMap, Each, Expr};
 pub use function::Function;
 pub use instruction::Place;
 pub use parts::Threshold;

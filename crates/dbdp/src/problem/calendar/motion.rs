@@ -10,7 +10,8 @@ use super::demand::{BEND, Demand, SHORTEST};
 use crate::error::Result;
 use crate::problem::Equation;
 use crate::problem::driver::{Driver, Unknowns};
-use crate::problem::survey::{Survey, deviation, draw, root_mean_square, stand_in};
+use crate::problem::sizes::{deviation, root_mean_square};
+use crate::problem::survey::{Survey, draw, stand_in};
 
 /// The path without noise takes at least 2 to this power steps.
 const FEWEST_HALVINGS: i32 = 4;

@@ -15,9 +15,8 @@ use self::course::{Course, Finish, Means, Path};
 use self::descent::{Cost, Objective, Scout, descend, evaluate};
 use self::rays::{RARE, Ray, rays};
 use super::routes::Route;
-use crate::backend::or_one;
 use crate::error::Result;
-use crate::problem::{Context, Survey, Unknowns, root_mean_square};
+use crate::problem::{Context, Survey, Unknowns, or_one, root_mean_square};
 
 /// The multiples of a ray at which the cost is read. They are close together at its end, where a threshold may be.
 const MULTIPLES: [f64; 11] = [0.2, 0.45, 0.7, 0.9, 1.0, 1.05, 1.2, 1.5, 2.0, 3.0, 4.5];

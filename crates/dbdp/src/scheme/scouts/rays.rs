@@ -6,8 +6,7 @@ use stochastic::Stream;
 
 use super::course::{Course, Finish, Path};
 use super::descent::{Cost, Objective, Scout, descend, evaluate};
-use crate::backend::or_one;
-use crate::problem::{Context, Survey, root_mean_square};
+use crate::problem::{Context, Survey, or_one, root_mean_square};
 
 /// A path shorter than this many standard deviations is one that plain paths take often enough.
 /// A quadratic payoff has its route at √2.

@@ -8,8 +8,8 @@ use deeponet::ridge::Ridge;
 use hilbert::{Block, LANES, Operator, Row, block, vectorised};
 use hilbert_expr::{Expr, Function};
 
-use crate::backend::or_one;
 use crate::error::Result;
+use crate::problem::or_one;
 use crate::value::network::Passage;
 use crate::value::variate::{Shaken, noise_ratio};
 
@@ -42,6 +42,12 @@ fn covariances(moves: &Function<1>, sensors: &Sensors) -> Vec<f64> {
 /// The even part of the noise of a local network at one point.
 fn at_point(local: &Ridge, inputs: &Expr, [moves, covariances]: [&Expr; 2]) -> Expr {
     let (channels, pairs) = (moves.width(), Vec::from_iter(pairs(moves.width())));
+    let variances = covariances.select((0..pairs.len()).filter(|&pair| pairs[pair].0 == pairs[pair].1));
+    let of_squares = (moves.square() - variances).dot(&Expr::constant(&local.square[..channels]));
+    // A head has no units if its reduction does not vary.
+    if local.width() == 0 {
+        return of_squares;
+    }
     let to_variances = Operator::from_fn(local.width(), pairs.len(), |j, pair| {
         let (a, b) = pairs[pair];
         local.weight(j, a) * local.weight(j, b) * if a == b { 1.0 } else { 2.0 }
@@ -51,9 +57,7 @@ fn at_point(local: &Ridge, inputs: &Expr, [moves, covariances]: [&Expr; 2]) -> E
         &moves.apply(&Operator::from_fn(local.width(), channels, |j, k| local.weight(j, k))),
         &covariances.apply(&to_variances),
     );
-    let variances = covariances.select((0..pairs.len()).filter(|&pair| pairs[pair].0 == pairs[pair].1));
-    units.even.dot(&Expr::constant(&local.outer))
-        + (moves.square() - variances).dot(&Expr::constant(&local.square[..channels]))
+    units.even.dot(&Expr::constant(&local.outer)) + of_squares
 }
 
 pub(super) fn control_variate(nets: &[FieldNet], passage: &Passage) -> Result<Expr> {

@@ -3,7 +3,8 @@
 use deeponet::ridge::Ridge;
 use hilbert::{Block, LANES, Real, block};
 
-use crate::backend::{Labelled, or_one};
+use crate::backend::Labelled;
+use crate::problem::or_one;
 use crate::value::scaling::Scaling;
 
 /// The mean squared cosine between a reduction's gradient and the labels' at which units follow it.

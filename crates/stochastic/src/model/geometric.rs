@@ -5,10 +5,10 @@
 use hilbert::{Block, LANES, Operator, Row};
 use hilbert_expr::{Expr, Function};
 
+use super::Model;
 use crate::error::Result;
 use crate::linear::entries;
 use crate::milstein::Milstein;
-use crate::model::Model;
 use crate::semigroup::Semigroup;
 use crate::stream::Stream;
 use crate::taming::Taming;

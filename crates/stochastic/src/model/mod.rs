@@ -1,14 +1,17 @@
 //! An SPDE as graphs on coefficients: its Galerkin projection.
 
+mod geometric;
+mod steering;
+
 use std::sync::Arc;
 
 use hilbert::Operator;
 use hilbert_expr::{Expr, Function, Kind, Scope, Term, Variable};
 
+use self::geometric::Geometric;
+pub use self::steering::Steering;
 use crate::compensator::{Lattice, mean_size};
-use crate::control::Steering;
 use crate::error::{Error, Result, check_range};
-use crate::geometric::Geometric;
 use crate::jumps::{Arrivals, Jump};
 use crate::milstein::Milstein;
 use crate::semigroup::Semigroup;

@@ -1,5 +1,7 @@
 //! Bounded linear operators between coefficient spaces.
 
+mod tensor;
+
 use std::fmt;
 use std::sync::{Arc, Weak};
 
@@ -12,7 +14,7 @@ use crate::error::check_size;
 use crate::kernel::{View, flat, flat_mut, large_zeros};
 use crate::sparse::{self, Entry};
 use crate::wave::FastTransform;
-use crate::{Error, LANES, Real, Result, Row, block, tensor};
+use crate::{Error, LANES, Real, Result, Row, block};
 
 /// A linear operator, in orthonormal coordinates. Clones and adjoints share their storage.
 ///
