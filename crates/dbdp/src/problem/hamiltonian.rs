@@ -4,10 +4,11 @@
 //! they enter the drift as Gc, and else ∇u; and rows of ∇²u if they change the noise. Then
 //! ψ(z) = price(c) + z · moves(c) at the best c, and the rest of the solver treats z as in any other problem.
 
-use hilbert_expr::{Expr, Function, Unary};
+use hilbert_expr::{Expr, Function};
 use stochastic::{Model, Steering};
 
 use super::choice::{Choice, uneven};
+use super::sizes::TINY;
 use super::{Kolmogorov, Unknowns};
 use crate::error::{Error, Result};
 
@@ -149,7 +150,7 @@ impl Hamiltonian {
         let change = &first - guess;
         // Replies overshoot where the step is long. Aitken's rule gives their limit.
         let [second] = reply.call([&first]);
-        let overshoot = ((first - second).dot(&change) * change.dot(&change).unary(Unary::Inverse)).max(0.0);
+        let overshoot = ((first - second).dot(&change) / change.dot(&change).max(TINY)).max(0.0);
         (guess + change / (1.0 + overshoot)).frozen()
     }
 

@@ -34,6 +34,6 @@ pub use kolmogorov::{Exit, Kolmogorov};
 pub(crate) use pace::Pace;
 pub(crate) use regulator::{Local, Regulator};
 pub(crate) use resolution::Resolution;
-pub(crate) use sizes::{deviation, or_one, root_mean_square};
+pub(crate) use sizes::{TINY, deviation, or_one, root_mean_square};
 pub(crate) use stopping::Stopping;
 pub(crate) use survey::Survey;

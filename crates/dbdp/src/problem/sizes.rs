@@ -2,6 +2,9 @@
 
 use hilbert::{LANES, Row};
 
+/// The least square that a graph divides by. The inverse of a smaller one would overflow in `f32`.
+pub(crate) const TINY: f64 = f32::MIN_POSITIVE as f64;
+
 /// The root mean square of the norms of a block's vectors.
 pub(crate) fn root_mean_square(block: &[Row<f64>]) -> f64 {
     (block.iter().map(|row| row.dot(row)).sum::<f64>() / LANES as f64).sqrt()

@@ -12,7 +12,7 @@ use super::forgetting;
 use super::strata;
 use super::transition::Transition;
 use crate::error::Result;
-use crate::problem::{Crossing, Pace, Unknowns};
+use crate::problem::{Crossing, Pace, TINY, Unknowns};
 use crate::value::{Passage, Reading, Snapshot};
 
 /// The change of the control over a step, beside the move of the state, at which half its gain counts.
@@ -83,7 +83,7 @@ fn trust(h: f64, a: &Expr, later: &Expr, noise: &Expr) -> Expr {
     // The move is that along the change, in standard deviations of the noise.
     let change = later - a;
     let size = change.dot(&change);
-    let moved = 1.0 + h * a.dot(a) + change.dot(noise).square() * size.unary(Unary::Inverse);
+    let moved = 1.0 + h * a.dot(a) + change.dot(noise).square() / size.max(TINY);
     (1.0 / (1.0 + (h * size / moved / STIFF.powi(2)).square())).frozen()
 }
 
