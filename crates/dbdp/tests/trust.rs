@@ -66,7 +66,8 @@ fn the_error_of_a_cost_covers_the_time_step() {
 
     // With almost no noise the cost is all time step. Its optimum is tanh 1, which this û misses by far less.
     let quiet = Kolmogorov::new(line().diffusion(|_, _| 1e-3), Gaussian::at(&[1.0]), 1.0);
-    let solution = solved(&quiet.driver(|_, x, _, z| x.norm_squared() - z.norm_squared() / 4e-6));
+    let quiet = quiet.driver(|_, x, _, z| x.norm_squared() - z.norm_squared() / 4e-6);
+    let solution = Dbdp::new().solve(&quiet).unwrap();
     let Cost { cost, error } = solution.controlled_cost(1000, 0).unwrap();
     assert!((cost - 1f64.tanh()).abs() <= 3.0 * error + 1e-5 && error < 1e-3, "{cost} ± {error}");
 }
