@@ -30,6 +30,10 @@ const AIM: f64 = 0.85;
 const DEEPER: usize = 4;
 const NARROWS: [f64; 2] = [0.7, 0.42];
 
+/// An estimate that can end the solve goes on for up to this many times its work so far, since a new round would
+/// lose its paths.
+const FINISH: f64 = 4.0;
+
 /// The work that an estimate may do beyond its first paths.
 #[derive(Clone, Copy)]
 pub(crate) struct Allowance {
@@ -37,11 +41,17 @@ pub(crate) struct Allowance {
     pub little: f64,
     /// Once paths and grids alone can end the solve.
     pub much: f64,
+    /// If it is forecast to end the solve within a few times its work so far.
+    pub most: f64,
 }
 
 impl Allowance {
+    pub fn new(little: f64, much: f64) -> Self {
+        Self { little, much, most: f64::INFINITY }
+    }
+
     pub fn at_most(self, work: f64) -> Self {
-        Self { little: self.little.min(work), much: self.much.min(work) }
+        Self { little: self.little.min(work), much: self.much.min(work), most: self.most.min(work) }
     }
 }
 
@@ -209,8 +219,16 @@ impl Judge<'_> {
             let is_noise = gap < NARROWS[0] * before[0] && gap > allowed / 3.0;
             let is_deep = deviation < NARROWS[1] * before[1] && sampling > (2.0 * room).max(time);
             let is_last = excess.u.total.max(excess.z.total) <= 1.0 && (fixed < allowed || is_noise);
-            let left = first_work - work + if is_last { allowance().much } else { allowance().little };
             let wanted = (sampling / (AIM * room - time.min(room / 2.0))).powi(2);
+            let Allowance { little, much, most } = allowance();
+            let to_finish = (wanted.max(GROWTH[0]) - 1.0) * ladder.work_to_double();
+            let can_finish = fixed + 2.0 * time < allowed && to_finish <= FINISH * work;
+            let left = first_work - work
+                + match is_last {
+                    true if can_finish => much.max(most.min((1.0 + FINISH) * work)),
+                    true => much,
+                    false => little,
+                };
             let factor = wanted.max(GROWTH[0]).min(GROWTH[1].min(1.0 + left / ladder.work_to_double()));
 
             if total > allowed && is_deep && DEEPER as f64 * ladder.work_to_double() <= left {

@@ -276,7 +276,7 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
         )?;
         self.state.work.probes = findings.work;
         let spent = plan::spent(&self.state.rounds) + self.state.work.total();
-        let allowance = Allowance { little: self.state.work.total() / 4.0, much: CHEAP.max(4.0 * spent) };
+        let allowance = Allowance::new(self.state.work.total() / 4.0, CHEAP.max(4.0 * spent));
         let answer = self.judge(&context, networks, sizes, findings, allowance)?;
 
         let (&Answer { estimate, sizes, excess, .. }, state) = (&answer, &mut self.state);
@@ -392,8 +392,7 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
         self.state.work = Work::default();
         let findings = probe(Approximation { context, frames, networks }, coverage, &engine, sizes.probes)?;
         let findings = findings.or_unknown(networks.node(0).size);
-        let answer =
-            self.judge(context, networks.clone(), sizes, findings, Allowance { little: CHEAP, much: CHEAP });
+        let answer = self.judge(context, networks.clone(), sizes, findings, Allowance::new(CHEAP, CHEAP));
         let at_most = |Answer { estimate: Estimate { cost, error, .. }, .. }: &Answer| {
             coverage.sign_of_cost * cost + error.time + error.sampling
         };
@@ -422,7 +421,7 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
             best.networks.clone(),
             best.sizes,
             best.findings,
-            Allowance { little: work, much: work },
+            Allowance::new(work, work),
         ) {
             // It has more paths, so it stands even if they show the bar to be wider.
             Ok(answer) => *best = answer,
