@@ -15,6 +15,9 @@ use crate::value::{Approximation, Networks};
 /// A constant moves by this share of itself to each side, or by the second if the bend of the value shows.
 const NUDGES: [f64; 2] = [1e-2, 1e-3];
 
+/// How often the time steps are halved with each of those.
+const HALVINGS: [i32; 2] = [1, 3];
+
 /// The batches of paths whose spread gives the sampling error, and Student's factor for 95% on so many.
 const BATCHES: usize = 16;
 const STUDENT: f64 = 2.13;
@@ -127,9 +130,11 @@ impl Solution {
             estimate.u.total
         };
         let first = (self.sizes().paths / 2).div_ceil(BATCHES * LANES);
-        let (halvings, mut blocks) = (i32::from(!self.context.can_leap()), first);
+        let mut blocks = first;
         let mut found = Sensitivity { value: f64::NAN, error: f64::INFINITY };
-        for nudge in NUDGES.map(|share| share * if at == 0.0 { 0.1 } else { at.abs() }) {
+        for (share_of_nudge, halvings) in NUDGES.into_iter().zip(HALVINGS) {
+            let nudge = share_of_nudge * if at == 0.0 { 0.1 } else { at.abs() };
+            let halvings = if self.context.can_leap() { 0 } else { halvings };
             let around = |by: f64| {
                 Ok::<_, E>([self.moved_to(&problem(at - by)?)?, self.moved_to(&problem(at + by)?)?])
             };
@@ -143,7 +148,7 @@ impl Solution {
                 fine = self.quotient(&near, 2.0 * nudge, halvings, blocks)?;
             }
             // Twice the step and twice the nudge at once show both errors.
-            let coarse = self.quotient(&far, 4.0 * nudge, 0, blocks)?;
+            let coarse = self.quotient(&far, 4.0 * nudge, (halvings - 1).max(0), blocks)?;
             let change = (fine.value - coarse.value).abs();
             let rounding = self.sizes().precision.epsilon() * estimate.size.max(estimate.value.abs()) / nudge;
             let error = fine.sampling + fine.gap + change + share * fine.value.abs() + rounding;
