@@ -142,14 +142,18 @@ impl Solution {
             let mut fine = self.quotient(&near, 2.0 * nudge, halvings, blocks)?;
             // A derivative that is lost in its noise beside the value itself is 0 for all purposes.
             let enough = AIM * fine.value.abs().max(estimate.error.total / nudge * NUDGES[0]);
-            if fine.sampling > enough / 3.0 && blocks == first {
-                blocks =
-                    (first as f64 * (3.0 * fine.sampling / enough).powi(2).min(MOST_GROWTH)).ceil() as usize;
+            // Twice the step and twice the nudge at once show both errors. Exact steps share their noise, so few
+            // paths show that change.
+            let coarse = |blocks| self.quotient(&far, 4.0 * nudge, (halvings - 1).max(0), blocks);
+            let early =
+                self.context.can_leap().then(|| Ok::<_, Error>((fine.value, coarse(blocks)?))).transpose()?;
+            let aim = if early.is_some() { enough } else { enough / 3.0 };
+            if fine.sampling > aim && blocks == first {
+                blocks = (first as f64 * (fine.sampling / aim).powi(2).min(MOST_GROWTH)).ceil() as usize;
                 fine = self.quotient(&near, 2.0 * nudge, halvings, blocks)?;
             }
-            // Twice the step and twice the nudge at once show both errors.
-            let coarse = self.quotient(&far, 4.0 * nudge, (halvings - 1).max(0), blocks)?;
-            let change = (fine.value - coarse.value).abs();
+            let (compared, coarse) = early.map_or_else(|| coarse(blocks).map(|own| (fine.value, own)), Ok)?;
+            let change = (compared - coarse.value).abs();
             let rounding = self.sizes().precision.epsilon() * estimate.size.max(estimate.value.abs()) / nudge;
             let error = fine.sampling + fine.gap + change + share * fine.value.abs() + rounding;
             if error < found.error {

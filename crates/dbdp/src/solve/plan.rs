@@ -27,6 +27,10 @@ pub(super) const CHEAP: f64 = 3.0 * UNIT;
 /// The same, as a multiple of the first round, where that is dear already.
 const FIRST_ROUNDS: f64 = 3.0;
 
+/// This share of the default budget is only for rounds that are forecast to come within this factor of the tolerance.
+const RESERVED: f64 = 0.7;
+const NEAR: f64 = 2.0;
+
 /// How often in a row a divergence is answered by halving the steps.
 const RETRIES: usize = 5;
 
@@ -242,7 +246,10 @@ fn after_estimate(rounds: &[Round], judged: &Judged, limits: &Limits) -> Decisio
         outlook.least_work <= stake * if outlook.excess <= 1.0 || is_next_step { 2.0 } else { 1.0 }
     });
     let price = |excess: f64, work: f64| f64::from(URGENCY) * excess.max(AIM).ln() + work.ln();
-    let affordable = helpful.iter().filter(|(_, outlook)| outlook.least_work <= left);
+    let reserve = if limits.settings.budget.is_none() { RESERVED * limits.budget() } else { 0.0 };
+    let affordable = helpful.iter().filter(|(_, outlook)| {
+        outlook.least_work <= left - if outlook.excess <= NEAR { 0.0 } else { reserve }
+    });
     match affordable.min_by(|(_, a), (_, b)| price(a.excess, a.work).total_cmp(&price(b.excess, b.work))) {
         Some((sizes, _)) => Decision::Refine(*sizes),
         None if helpful.is_empty() && left > work.total() => Decision::Stop(Outcome::Stalled),

@@ -109,7 +109,7 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
                     break Outcome::OutOfTime;
                 }
                 Decision::Refine(_)
-                    if setup.fallback().is_some() && plan::failures(&self.state.rounds) > 1 =>
+                    if plan::failures(&self.state.rounds) > 1 && setup.fallback().is_some() =>
                 {
                     break Outcome::Stalled;
                 }
@@ -385,7 +385,7 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
     /// Where training has done no better than the regulator that it began with, that is the answer.
     fn try_regulator(&mut self) -> Result<()> {
         let Setup { frames, coverage, .. } = self.setup;
-        let Some(networks) = self.setup.fallback() else { return Ok(()) };
+        let Some(networks) = &self.setup.fallback() else { return Ok(()) };
         let first = self.state.rounds.first().map_or(self.state.sizes, |round| round.sizes);
         let sizes = Sizes { steps: networks.grid.steps(), ..first };
         let (context, engine) = (&self.setup.context(&sizes)?, self.engine(&sizes));

@@ -120,8 +120,12 @@ impl Setup {
     }
 
     /// The regulator, if it can be an answer. That of an infinite horizon must not depend on t.
-    pub fn fallback(&self) -> Option<&Networks> {
-        self.regulator.as_ref().filter(|_| !self.context.problem().is_endless)
+    pub fn fallback(&self) -> Option<Networks> {
+        let regulator = self.regulator.as_ref()?;
+        match self.context.problem().is_endless {
+            true => self.at_rest.is_some().then(|| regulator.along_course()),
+            false => Some(regulator.clone()),
+        }
     }
 
     /// The context of a plant that comes to rest within an infinite horizon, as one whose horizon is finite.

@@ -10,7 +10,7 @@ use super::trainer::Pass;
 use crate::error::Result;
 use crate::scheme::POOLED;
 use crate::settings::Sizes;
-use crate::value::{Approximation, Networks};
+use crate::value::{Approximation, Networks, nearest};
 
 /// The most nodes that are joined.
 const MOST_NODES: usize = 40;
@@ -25,14 +25,12 @@ fn patchwork(approximation @ Approximation { context, networks, .. }: Approximat
     let mut nodes =
         Vec::from_iter((0..MOST_NODES).map(|j| (last * (j as f64 / MOST_NODES as f64).powi(2)) as usize));
     nodes.dedup();
-    let (mut nearest, mut value) = (Expr::from(f64::from(f32::MAX)), Expr::from(0.0));
-    for i in nodes {
+    let pair = |i: usize| {
         let (now, law) = (approximation.at(i as f64, 1)?, &networks.node(i).law);
         let scaled = (x.apply(&now.frame.to) - Expr::constant(&law.centre)) / Expr::constant(&law.scale);
-        let distance = scaled.dot(&scaled) + 2.0 * law.scale.iter().map(|scale| scale.ln()).sum::<f64>();
-        let is_nearer = (&nearest - &distance).step();
-        (nearest, value) = (nearest.min(distance), &is_nearer * now.at(&x).u + (1.0 - &is_nearer) * value);
-    }
+        Ok([scaled.dot(&scaled) + 2.0 * law.scale.iter().map(|scale| scale.ln()).sum::<f64>(), now.at(&x).u])
+    };
+    let value = nearest(nodes.into_iter().map(pair).collect::<Result<Vec<_>>>()?.into_iter());
     Ok(Function { inputs: [x], outputs: [value] })
 }
 

@@ -77,6 +77,14 @@ impl Networks {
         self.is_stationary = true;
     }
 
+    /// The u of a regulator as one that does not depend on t: that of the nearest state of its course.
+    pub fn along_course(&self) -> Self {
+        let stop = |node: &Node| Some((node.law.centre.clone(), node.net.backbone()?.clone()));
+        let node =
+            Node { net: Net::Course(self.nodes.iter().filter_map(stop).collect()), ..self.node(0).clone() };
+        Self { grid: self.grid.clone(), nodes: vec![node], is_stationary: true }
+    }
+
     /// Adds a number to û.
     pub fn shift(&mut self, by: f64) {
         self.nodes.iter_mut().for_each(|node| node.net.shift(by));

@@ -23,10 +23,21 @@ pub(crate) enum Net {
     Backbone(Backbone),
     /// A sum of those three kinds.
     Sum(Vec<Net>),
+    /// States along a course, each with the û that holds where it is the nearest.
+    Course(Vec<(Vec<f64>, Backbone)>),
     /// û and ẑ, as outputs of one DeepONet.
     Paper(PaperNet),
     /// φ itself.
     Terminal,
+}
+
+/// Among pairs of a distance and a value, the value whose distance is least.
+pub(crate) fn nearest(pairs: impl Iterator<Item = [Expr; 2]>) -> Expr {
+    let nearer = |[least, best]: [Expr; 2], [distance, value]: [Expr; 2]| {
+        let is_nearer = (&least - &distance).step();
+        [least.min(distance), &is_nearer * value + (1.0 - &is_nearer) * best]
+    };
+    pairs.reduce(nearer).map_or(0.0.into(), |[_, value]| value)
 }
 
 impl<N> Fitted<N> {
@@ -66,6 +77,7 @@ impl Net {
             }
             Self::Field(Fields(nets)) => nets.iter_mut().take(1).for_each(|net| net.head.constant += by),
             Self::Sum(parts) => parts.iter_mut().take(1).for_each(|part| part.shift(by)),
+            Self::Course(stops) => stops.iter_mut().for_each(|(_, own)| own.constant += by),
             Self::Paper(_) | Self::Terminal => {}
         }
     }
@@ -79,6 +91,12 @@ impl Net {
                 let add = |sum, part: &Self| part.outputs(context, t, frame, x).map(|own| own.u + sum);
                 Ok(Outputs::of(context, t, x, parts.iter().try_fold(Expr::from(0.0), add)?))
             }
+            Self::Course(stops) => {
+                let stops = stops
+                    .iter()
+                    .map(|(state, own)| [(x - Expr::constant(state)).square().sum(), own.graph(frame, x)]);
+                Ok(Outputs::of(context, t, x, nearest(stops)))
+            }
             Self::Paper(net) => net.outputs(context, t, frame, x),
             Self::Terminal => Ok(Outputs::of(context, t, x, context.terminal(x))),
         }
@@ -90,6 +108,9 @@ impl Net {
             Self::Field(fields) => fields.suits(context, frame),
             Self::Backbone(backbone) => backbone.suits(context.dimension()),
             Self::Sum(parts) => parts.iter().all(|part| part.suits(context, frame)),
+            Self::Course(stops) => {
+                stops.iter().all(|(state, own)| state.len() == context.dimension() && own.suits(state.len()))
+            }
             Self::Paper(net) => net.suits(context, frame),
             Self::Terminal => true,
         }
@@ -105,7 +126,7 @@ impl Net {
             let own: Vec<_> = terms.iter().filter_map(|(weight, net)| Some((*weight, kind(net)?))).collect();
             (!own.is_empty()).then(|| sum(&own))
         }
-        if terms.iter().any(|(_, net)| matches!(net, Self::Paper(_) | Self::Terminal)) {
+        if terms.iter().any(|(_, net)| matches!(net, Self::Course(_) | Self::Paper(_) | Self::Terminal)) {
             return None;
         }
         let parts = [
@@ -130,7 +151,7 @@ impl Net {
                 parts.iter().try_fold(0.0.into(), |sum: Expr, part| Ok(sum + part.control_variate(passage)?))
             }
             Self::Paper(net) => net.control_variate(passage),
-            Self::Terminal => Ok(0.0.into()),
+            Self::Course(_) | Self::Terminal => Ok(0.0.into()),
         }
     }
 }

@@ -21,6 +21,6 @@ pub(crate) use self::deeponet::{Loss, PaperNet};
 pub(crate) use self::features::{Features, Frames};
 pub(crate) use self::fence::Fence;
 pub(crate) use self::grid::Grid;
-pub(crate) use self::kinds::Net;
+pub(crate) use self::kinds::{Net, nearest};
 pub(crate) use self::network::{Fitted, Labels, Law, Network, Outputs, Passage, Training};
 pub(crate) use self::regress::regress;
