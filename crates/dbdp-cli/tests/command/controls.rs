@@ -110,3 +110,12 @@ fn mistakes_with_controls_are_named() {
     let silent = shell.json("dbdp solve heat-control --set space.modes=2 --set dynamics.noise=0");
     assert!(silent["notes"].to_string().contains("[controls]"), "{silent}");
 }
+
+#[test]
+fn a_plant_with_two_unstable_modes_gets_a_feedback_that_can_be_saved() {
+    // The linear regulator costs 9.4, and the state stays at 1 for ever without control.
+    let shell = Shell::new();
+    shell.json("dbdp solve allen-cahn-actuator --set space.modes=8 --width 8 --budget 0 --out held");
+    let cost = number(&shell.json("dbdp simulate held --controlled --paths 1")["cost"]);
+    assert!((5.8..6.5).contains(&cost), "{cost}");
+}
