@@ -222,10 +222,11 @@ impl Judge<'_> {
             let wanted = (sampling / (AIM * room - time.min(room / 2.0))).powi(2);
             let Allowance { little, much, most } = allowance();
             let to_finish = (wanted.max(GROWTH[0]) - 1.0) * ladder.work_to_double();
-            let can_finish = fixed + 2.0 * time < allowed && to_finish <= FINISH * work;
+            // Where the networks take much of the bar, new ones are the cheaper way.
+            let can_finish = 2.0 * (fixed + time) < allowed && to_finish <= FINISH * work.min(much);
             let left = first_work - work
                 + match is_last {
-                    true if can_finish => much.max(most.min((1.0 + FINISH) * work)),
+                    true if can_finish => most.min((1.0 + FINISH) * much),
                     true => much,
                     false => little,
                 };
