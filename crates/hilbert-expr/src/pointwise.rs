@@ -82,7 +82,7 @@ impl Unary {
             Self::Inverse if a == T::ZERO => a,
             Self::Inverse => T::ONE / a,
             Self::Erf => T::of(libm::erf(a.wide())),
-            Self::NormalCdf => T::of(libm::erfc(-a.wide() / std::f64::consts::SQRT_2) / 2.0),
+            Self::NormalCdf => a.normal_cdf(),
             Self::Atan => T::of(a.wide().atan()),
         }
     }

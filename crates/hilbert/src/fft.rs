@@ -3,10 +3,13 @@
 //! FFT libraries vectorise along one signal. Across samples no butterfly needs a shuffle, and no
 //! block needs transposing.
 
+use std::cell::RefCell;
 use std::f64::consts::TAU;
+use std::sync::{Arc, OnceLock};
 
 use fearless_simd::{Level, Simd, SimdBase, SimdFloat, dispatch};
 use nalgebra::Complex;
+use rustdct::rustfft::{self, FftPlanner};
 
 use crate::{LANES, Real, Row};
 
@@ -19,6 +22,8 @@ const CACHED: usize = 64;
 /// z_p ↦ Σ_k z_k exp(2πi kp / length), in place, by decimation in time.
 pub(crate) struct Fft {
     passes: Vec<Pass>,
+    /// For one vector: the place of each z_k, and a transform that vectorises along it.
+    along_one: OnceLock<(Vec<usize>, Arc<dyn rustfft::Fft<f64>>)>,
 }
 
 /// Joins `radix` transforms into one of length `span`.
@@ -55,7 +60,7 @@ impl Fft {
             let roots = (0..span).map(|j| Complex::from_polar(1.0, TAU * j as f64 / span as f64)).collect();
             Pass { radix, span, roots }
         };
-        Some(Self { passes: radices(length)?.into_iter().map(pass).collect() })
+        Some(Self { passes: radices(length)?.into_iter().map(pass).collect(), along_one: OnceLock::new() })
     }
 
     /// Where z_k must be before the transform: at k with its digits reversed. The result is in order.
@@ -71,6 +76,28 @@ impl Fft {
     /// Transforms a block whose rows are real and imaginary parts in turn.
     pub fn apply<T: Real>(&self, block: &mut [Row<T>]) {
         depth_first(&self.passes, block.as_chunks_mut().0);
+    }
+
+    /// The same for one vector.
+    pub fn apply_one(&self, vector: &mut [f64]) {
+        thread_local! {
+            static SCRATCH: RefCell<Vec<Complex<f64>>> = const { RefCell::new(Vec::new()) };
+        }
+        let (pairs, _) = vector.as_chunks_mut();
+        let (places, transform) = self.along_one.get_or_init(|| {
+            (
+                (0..pairs.len()).map(|k| self.place(k)).collect(),
+                FftPlanner::new().plan_fft_inverse(pairs.len()),
+            )
+        });
+        SCRATCH.with_borrow_mut(|scratch| {
+            scratch.clear();
+            scratch.extend(places.iter().map(|&place| Complex::new(pairs[place][0], pairs[place][1])));
+            scratch.resize(pairs.len() + transform.get_inplace_scratch_len(), Complex::ZERO);
+            let (numbers, rest) = scratch.split_at_mut(pairs.len());
+            transform.process_with_scratch(numbers, rest);
+            pairs.iter_mut().zip(numbers).for_each(|(pair, z)| *pair = [z.re, z.im]);
+        });
     }
 }
 

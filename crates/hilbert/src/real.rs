@@ -31,6 +31,8 @@ pub trait Real: SimdFloatElement + Send + Sync + 'static {
     fn root(self) -> Self;
     /// |x|.
     fn magnitude(self) -> Self;
+    /// The probability that a standard normal number is below x.
+    fn normal_cdf(self) -> Self;
     /// log(1 + eˣ).
     fn softplus(self) -> Self;
     /// 1 / (1 + e⁻ˣ).
@@ -80,6 +82,9 @@ impl Real for f64 {
     fn magnitude(self) -> Self {
         self.abs()
     }
+    fn normal_cdf(self) -> Self {
+        libm::erfc(-self / std::f64::consts::SQRT_2) / 2.0
+    }
     fn softplus(self) -> Self {
         self.softplus_and_sigmoid()[0]
     }
@@ -96,6 +101,20 @@ impl Real for f64 {
 
 /// Adding this rounds to an integer, which is then in the low bits.
 const ROUNDER: f32 = 12_582_912.0;
+
+/// A least-squares fit of x² / 2 + log(Φ(−x) / t) in t = 1 / (1 + x / √8), up to x = 14.
+const NORMAL_TAIL: [f32; 10] = [
+    0.144_930_21,
+    -0.680_827_2,
+    1.156_733_8,
+    -0.696_251_87,
+    -0.080_280_43,
+    0.001_267_586_5,
+    0.034_602_8,
+    0.386_640_4,
+    0.998_632_8,
+    -1.958_595_2,
+];
 
 #[inline(always)]
 fn horner<const N: usize>(x: f32, coefficients: [f32; N]) -> f32 {
@@ -176,6 +195,12 @@ impl Real for f32 {
         self.abs()
     }
     #[inline(always)]
+    fn normal_cdf(self) -> Self {
+        let t = 1.0 / self.abs().mul_add(FRAC_1_SQRT_2 / 2.0, 1.0);
+        let tail = t * self.mul_add(-0.5 * self, horner(t, NORMAL_TAIL)).exponential();
+        if self > 0.0 { 1.0 - tail } else { tail }
+    }
+    #[inline(always)]
     fn softplus(self) -> Self {
         self.softplus_and_sigmoid()[0]
     }
@@ -221,6 +246,16 @@ mod tests {
                 );
             }
         }
+    }
+
+    #[test]
+    fn the_normal_law_keeps_its_digits_in_the_tail() {
+        for x in (-1200..1200).map(|i| i as f32 / 100.0) {
+            let (ours, truth) = (x.normal_cdf().wide(), x.wide().normal_cdf());
+            assert!((ours / truth - 1.0).abs() <= 1e-7 * (8.0 + x * x).wide(), "Φ({x}): {ours}, not {truth}");
+        }
+        assert!(f32::NAN.normal_cdf().is_nan());
+        assert_eq!([f32::NEG_INFINITY, f32::INFINITY].map(Real::normal_cdf), [0.0, 1.0]);
     }
 
     #[test]

@@ -34,3 +34,18 @@ fn apply_inlined<T: Real>(entries: &[Entry], x: &[Row<T>], out: &mut [Row<T>], [
         *row = sum;
     }
 }
+
+/// Sets `out` to the image of one vector.
+pub(crate) fn apply_one<T: Real, U: Real>(entries: &[Entry], x: &[T], out: &mut [U]) {
+    out.fill(U::ZERO);
+    entries.iter().for_each(|&(i, j, value)| out[i] += U::of(value * x[j].wide()));
+}
+
+/// Adds the image of each sample of `x` to `out`.
+#[inline(never)]
+pub(crate) fn add<T: Real>(entries: &[Entry], x: &[Row<T>], out: &mut [Row<T>]) {
+    vectorised!(for &(i, j, value) in entries {
+        let (sum, term, factor) = (out[i], x[j], T::of(value));
+        out[i] = Row::from_fn(|lane| sum[lane] + factor * term[lane]);
+    })
+}

@@ -5,8 +5,9 @@ use std::f64::consts::{PI, TAU};
 use nalgebra::Complex;
 
 use crate::fft::Fft;
+use crate::kernel::flat_mut;
 use crate::sparse::{self, Entry};
-use crate::{Grid, Real, Row, block};
+use crate::{Grid, LANES, Real, Row, block};
 
 /// `amplitude` × sin or cos of π × `frequency` × r, for r in (0, 1).
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -150,6 +151,16 @@ impl FastTransform {
             sparse::apply(before, x, nodes, [stride, 1]);
             self.fft.apply(nodes);
             sparse::apply(after, nodes, out, [1, stride]);
+        });
+    }
+
+    pub fn apply_one<T: Real>(&self, adjoint: bool, x: &[T], out: &mut [T]) {
+        let Ends { before, after } = if adjoint { &self.adjoint } else { &self.forward };
+        block::with_spare(self.nodes.div_ceil(LANES), |spare| {
+            let nodes = &mut flat_mut(spare)[..self.nodes];
+            sparse::apply_one(before, x, nodes);
+            self.fft.apply_one(nodes);
+            sparse::apply_one(after, nodes, out);
         });
     }
 }

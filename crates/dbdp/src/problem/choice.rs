@@ -1,5 +1,7 @@
 //! The controls that make a function least within their bounds, as a graph.
 
+use std::ops::RangeInclusive;
+
 use hilbert::nalgebra::DMatrix;
 use hilbert::{Family, Grid, LANES, Mesh, Operator, block};
 use hilbert_expr::{Expr, Function, Unary};
@@ -20,6 +22,9 @@ const MOST_INVERTED: usize = 2048;
 
 /// The even values of one bounded control from the best of which Newton's method starts.
 const TRIALS: usize = 9;
+
+/// The powers of 2 that are tried instead where a bound is missing, unless the objective is convex at them all.
+const OCTAVES: RangeInclusive<i32> = -4..=5;
 
 /// A bound that stands for none. Sums of it stay finite in `f32`.
 const FAR: f64 = 1e30;
@@ -227,13 +232,28 @@ impl Choice<'_> {
                 |best: Expr, trial: Expr| &best + (cost(&best) - cost(&trial)).step() * (trial - &best);
             trials.into_iter().reduce(better).expect("there are trials")
         };
-        // The objective of one bounded control may have several dips, or be least at a bound.
+        // The objective of one control may have several dips, or be least at a bound.
         let range = Some([levers.low[0], levers.high[0]])
             .filter(|[low, high]| levers.low.len() == 1 && high - low < FAR);
         if let Some([least, most]) = range {
             let gap = (most - least) / TRIALS as f64;
             values = best_of((0..TRIALS).map(|j| (least + gap * (j as f64 + 0.5)).into()).collect());
             (low, high) = (low.max(&values - gap), high.min(&values + gap));
+        } else if levers.low.len() == 1 {
+            let number = |graph: &Expr, trial: f64| {
+                (self.typical)(&self.at(graph, &trial.into())).as_constant().map_or(f64::NAN, |own| own[0])
+            };
+            let bound =
+                [levers.low[0], levers.high[0]].into_iter().find(|own| own.abs() < FAR).unwrap_or(0.0);
+            let trials = OCTAVES.flat_map(|power| [-1.0, 1.0].map(|side| bound + side * 2f64.powi(power)));
+            let is_allowed = |&trial: &f64| {
+                (levers.low[0]..levers.high[0]).contains(&trial)
+                    && number(&self.objective.outputs[0], trial).abs() < FAR
+            };
+            let trials = Vec::from_iter(trials.filter(is_allowed));
+            if trials.iter().any(|&trial| number(curvature, trial) < 0.0) {
+                values = best_of(trials.into_iter().map(Expr::from).collect());
+            }
         }
         for _ in 0..BRACKETED_STEPS {
             let (slope, curvature) = (self.at(slope, &values), self.at(curvature, &values));
@@ -242,7 +262,9 @@ impl Choice<'_> {
             // Without a bound, a step may at most multiply the control's size.
             let reach = 4.0 * values.abs() + 1.0;
             let far = &rises * low.max(&values - &reach) + (1.0 - &rises) * high.min(&values + &reach);
-            let (room, wanted) = ((&far - &values).abs(), slope.abs() / curvature.max(1.0 / FAR));
+            // It leaves the top of a hump too.
+            let (room, wanted) =
+                ((&far - &values).abs(), (slope.abs() + (-&curvature).max(0.0)) / curvature.max(1.0 / FAR));
             // Towards a bound of the control itself, it goes most of the way.
             let is_bound = (-(&far - Expr::constant(&levers.low))
                 .abs()

@@ -22,8 +22,23 @@ pub(crate) struct Context {
     pub goes_on: bool,
     /// Whether u reads the largest of several numbers.
     pub has_largest: bool,
+    /// Whether the states are Gaussian and all costs quadratic in them and in z, so that u is quadratic too.
+    pub is_linear_quadratic: bool,
     /// The forward steps that make one step between nodes.
     pub substeps: usize,
+}
+
+fn is_linear_quadratic(Equation { model, terminal, driver, obstacle, hamiltonian, .. }: &Equation) -> bool {
+    let (n, m) = (model.dimension(), driver.inputs[3].width());
+    let (t, all) = (Expr::input(1), Expr::input(n + m + 1));
+    let (x, z, y) = (all.select(0..n), all.select(n..n + m), all.select([n + m]));
+    let costs = &terminal.call([&x])[0] + &driver.call([&t, &x, &y, &z, &0.0.into()])[0];
+    obstacle.is_none()
+        && hamiltonian.is_none()
+        && model.is_additive()
+        && model.drift.call([&t, &x])[0].is_affine_in(&all)
+        && costs.thresholds(&all).iter().all(|threshold| !threshold.is_one_sided)
+        && costs.gradient(&all).is_affine_in(&all)
 }
 
 impl Context {
@@ -43,6 +58,7 @@ impl Context {
             jumps: Jumps::of(model, marks),
             between_jumps,
             has_largest,
+            is_linear_quadratic: is_linear_quadratic(&equation),
             substeps: 1,
             goes_on: equation.goes_on(),
             equation,

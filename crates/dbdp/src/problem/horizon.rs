@@ -32,11 +32,6 @@ pub(crate) enum Horizon {
 }
 
 impl Kolmogorov {
-    /// 1 if the controls make u least, and −1 if they make it greatest.
-    pub(crate) fn sign_of_cost(&self) -> f64 {
-        if self.maximises { -1.0 } else { 1.0 }
-    }
-
     /// The same problem up to a finite horizon, with a u that does not depend on t.
     pub(crate) fn followed_to(&self, horizon: f64) -> Self {
         Self { horizon, is_endless: true, ..self.clone() }
@@ -65,7 +60,7 @@ impl Horizon {
     pub fn of(problem: &Kolmogorov, share: f64) -> Result<Self> {
         let discounted = DISCOUNTS / Equation::new(problem)?.least_discount()?.max(0.0);
         let equation = Equation::new(&problem.followed_to(discounted.min(AGES)))?;
-        let pace = equation.hamiltonian.as_ref().map(|own| Pace::new(&equation, own)).transpose()?;
+        let pace = Pace::of(&equation)?;
         let start = Expr::constant(&problem.start.mean);
         let reach = equation
             .barrier

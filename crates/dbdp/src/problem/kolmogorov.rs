@@ -131,6 +131,11 @@ impl Kolmogorov {
         Self { exit: Some(Exit { when: when(&t, &x).into(), value: value(&t, &x).into() }), ..self }
     }
 
+    /// 1 if the controls make u least, and −1 if they make it greatest.
+    pub(crate) fn sign_of_cost(&self) -> f64 {
+        if self.maximises { -1.0 } else { 1.0 }
+    }
+
     /// The terms that are read before T: those of ψ, the obstacle and the exit.
     pub(crate) fn running_terms(&self) -> impl Iterator<Item = &Term> {
         let exit = self.exit.iter().flat_map(|exit| [&exit.when, &exit.value]);

@@ -145,7 +145,12 @@ impl Trials<'_> {
 }
 
 impl Pace {
-    pub fn new(equation: &Equation, Hamiltonian { idle, price, .. }: &Hamiltonian) -> Result<Self> {
+    /// That of a problem with controls.
+    pub fn of(equation: &Equation) -> Result<Option<Self>> {
+        equation.hamiltonian.as_ref().map(|own| Self::new(equation, own)).transpose()
+    }
+
+    fn new(equation: &Equation, Hamiltonian { idle, price, .. }: &Hamiltonian) -> Result<Self> {
         let (problem, n) = (&equation.problem, equation.model.dimension());
         let costs = Function::new([n, idle.len()], |[x, controls]| {
             let at = |share: f64| {

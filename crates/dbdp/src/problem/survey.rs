@@ -25,7 +25,6 @@ pub(crate) struct Survey {
     pub ends: Block<f64>,
     /// With controls, the `ends` are the states after the time in which the feedback responds.
     pub pace: Option<Pace>,
-    pub regulator: Option<Regulator>,
     horizon: f64,
 }
 
@@ -72,15 +71,24 @@ pub(super) fn amounts(equation: &Equation, t: &Expr, x: &Expr) -> Expr {
 impl Survey {
     /// Draws the paths, and checks the derivatives that the user wrote by hand.
     pub fn new(equation: &Equation) -> Result<Self> {
-        let (horizon, mut ends) = (equation.problem.horizon, Vec::new());
-        // The graph of a step holds every jump that it may take.
-        let for_jumps =
-            equation.model.jumps.as_ref().map_or(0.0, |(rate, _)| (rate * horizon / STEPS as f64).min(1e4));
-        let mut pace = equation.hamiltonian.as_ref().map(|own| Pace::new(equation, own)).transpose()?;
+        Self::at_pace(equation, Pace::of(equation)?)
+    }
+
+    /// The same after the search for a regulator, whose feedback may ask for shorter steps.
+    pub fn with_regulator(equation: &Equation) -> Result<(Self, Option<Regulator>)> {
+        let mut pace = Pace::of(equation)?;
         let regulator = pace.as_ref().map_or(Ok(None), |pace| Regulator::new(equation, pace))?;
         if let Some((pace, regulator)) = pace.as_mut().zip(regulator.as_ref()) {
             pace.follow(regulator.rate);
         }
+        Ok((Self::at_pace(equation, pace)?, regulator))
+    }
+
+    fn at_pace(equation: &Equation, pace: Option<Pace>) -> Result<Self> {
+        let (horizon, mut ends) = (equation.problem.horizon, Vec::new());
+        // The graph of a step holds every jump that it may take.
+        let for_jumps =
+            equation.model.jumps.as_ref().map_or(0.0, |(rate, _)| (rate * horizon / STEPS as f64).min(1e4));
         let span = pace.as_ref().map_or(horizon, |pace| pace.response().min(STEPS as f64 * pace.of_plant));
         draw(equation, &hilbert::even_points(span, STEPS.max(for_jumps as usize) + 1), 0, |_, x| {
             // Steps this long may overflow where shorter ones do not.
@@ -97,7 +105,7 @@ impl Survey {
                     .map_err(|source| Error::Term { part, source })?;
             }
         }
-        Ok(Self { ends, pace, regulator, horizon })
+        Ok(Self { ends, pace, horizon })
     }
 
     /// The time at which terms are read: late, but not at T, where a formula may be singular.

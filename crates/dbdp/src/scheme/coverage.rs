@@ -1,13 +1,10 @@
 //! Where paths must go beyond the forward law, so that training and judging miss nothing.
 
-use super::routes::Route;
+use super::routes::{DISTANT, Route};
 use super::scouts;
 use crate::error::Result;
 use crate::problem::{Calendar, Context, Inset, Pace, Survey, Tilt};
 use crate::settings::Precision;
-
-/// The length of a route, in standard deviations of the noise, that the true noise covers well enough.
-const DISTANT: f64 = 3.5;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Coverage {
@@ -56,7 +53,7 @@ impl Coverage {
 
     /// The wells that noise alone does not lead to.
     pub fn distant_wells(&self) -> impl Iterator<Item = &Route> {
-        self.wells.iter().filter(|well| well.length > DISTANT)
+        self.wells.iter().filter(|well| !well.is_familiar && well.length > DISTANT)
     }
 
     /// The longest first step, as a share of the horizon. If the start lies between two wells, the choice
@@ -70,7 +67,7 @@ impl Coverage {
     /// How many times the true noise the training paths need. The errors of a strong feedback throw
     /// states off their route by far more than noise does.
     pub fn reach(&self) -> f64 {
-        self.wells.iter().map(|well| well.length / DISTANT).fold(1.0, f64::max)
+        self.distant_wells().map(|well| well.length / DISTANT).fold(1.0, f64::max)
     }
 
     /// The precision that its likelihood ratios need. Their squares must stay within range.

@@ -198,6 +198,8 @@ impl<'a> Step<'a> {
                     };
                     let trust = match &coverage.pace {
                         Some(pace) => trust_in_controls(pace, &gain, &running),
+                        // Trust that varied with the state would bend a u that is quadratic.
+                        None if context.is_linear_quadratic && context.roughness.is_smooth() => 1.0.into(),
                         None => trust(
                             h,
                             &a,

@@ -3,6 +3,9 @@
 use hilbert::Operator;
 use hilbert_expr::Expr;
 
+/// The distance, in standard deviations, that the true noise covers well enough.
+pub(super) const DISTANT: f64 = 3.5;
+
 /// A vector in the modes of the noise at each time, which is constant on each of some legs.
 #[derive(Clone, Debug)]
 pub(crate) struct Route {
@@ -12,6 +15,8 @@ pub(crate) struct Route {
     pub length: f64,
     /// Whether networks can learn u along it without losing it on the forward law.
     pub is_learnable: bool,
+    /// Whether plain paths meet all that it does, though each only at some points of the field.
+    pub is_familiar: bool,
 }
 
 fn square(vector: &[f64]) -> f64 {

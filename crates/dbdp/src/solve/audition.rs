@@ -5,13 +5,10 @@ use crate::error::{Error, Result};
 use crate::problem::Context;
 use crate::settings::{Architecture, Sizes};
 use crate::train::{Backward, Pass};
-use crate::value::{Grid, Networks};
+use crate::value::{Grid, Networks, is_poor};
 
 /// The draws in a label, so that the loss is mostly the network's own.
 pub(super) const DRAWS: usize = 4;
-
-/// A ridge network has no rival if that miss at every step would add up to less than this many tolerances.
-const GOOD: f64 = 20.0;
 
 /// A field network is dearer, and must leave no more than this share of the other's loss.
 const WINS: f64 = 0.4;
@@ -44,7 +41,6 @@ pub(super) fn audition(pass: Pass, grid: &Grid, limits: &Limits) -> Result<(Opti
         Ok::<_, Error>(networks.nodes[1].loss)
     };
     let of_ridge = loss(&Sizes { network: Architecture::Ridge, ..field })?;
-    let wins = grid.steps() as f64 * of_ridge.sqrt() > GOOD * limits.settings.accuracy()
-        && loss(&field)? < WINS * of_ridge;
+    let wins = is_poor(of_ridge, grid.steps(), &limits.settings) && loss(&field)? < WINS * of_ridge;
     Ok((wins.then_some(field), work))
 }

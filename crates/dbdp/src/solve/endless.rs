@@ -1,6 +1,7 @@
 //! An infinite horizon: how long paths must be followed, and whether the cost is finite at all.
 
 use std::ops::ControlFlow;
+use std::time::Instant;
 
 use super::checkpoint::Event;
 use super::run::{self, Observer, RunOptions};
@@ -26,19 +27,20 @@ pub(super) fn solve(
     options: RunOptions,
     observer: Observer,
 ) -> Result<Solution> {
+    let began = Instant::now();
     let (horizon, trial) = match Horizon::of(problem, SETTLED * settings.accuracy())? {
         Horizon::Discounted(horizon) => {
-            return run::solve(settings, &problem.followed_to(horizon), options, observer);
+            return run::solve(settings, &problem.followed_to(horizon), options, began, observer);
         }
         Horizon::Settled(horizon) => (horizon, None),
-        Horizon::Guessed(guess) => settled(settings, problem, guess, &options, observer)
+        Horizon::Guessed(guess) => settled(settings, problem, guess, &options, began, observer)
             .map(|(horizon, trial)| (horizon, Some(trial)))?,
     };
     let options = RunOptions {
         from: options.from.or(trial.as_ref().filter(|_| !problem.spde.controls.is_empty())),
         ..options
     };
-    let mut solution = run::solve(settings, &problem.followed_to(horizon), options, observer)?;
+    let mut solution = run::solve(settings, &problem.followed_to(horizon), options, began, observer)?;
     // What is left out is less than twice what the last third had, and far less if costs keep falling.
     let [_, middle, last] = solution.running_costs()?;
     let estimate = &mut solution.record.estimate;
@@ -56,6 +58,7 @@ fn settled(
     problem: &Kolmogorov,
     mut horizon: f64,
     options: &RunOptions,
+    began: Instant,
     observer: Observer,
 ) -> Result<(f64, Solution)> {
     let tolerance = settings.tolerance.max(TRIAL_TOLERANCE);
@@ -70,7 +73,7 @@ fn settled(
     let (mut before, mut rises, mut earlier) = (None, 0, None);
     for _ in 0..TRIALS {
         let options = RunOptions { resume: None, from: earlier.as_ref(), ..*options };
-        let solution = run::solve(&rough, &problem.followed_to(horizon), options, &mut quiet)?;
+        let solution = run::solve(&rough, &problem.followed_to(horizon), options, began, &mut quiet)?;
         let [first, middle, last] = solution.running_costs()?;
         let (total, is_noisy) =
             ((first + middle + last).max(f64::MIN_POSITIVE), solution.has_additive_noise());

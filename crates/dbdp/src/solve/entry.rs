@@ -1,6 +1,7 @@
 //! The ways to start a solve.
 
 use std::ops::ControlFlow;
+use std::time::Instant;
 
 use super::checkpoint::{Checkpoint, Event};
 use super::run::{self, RunOptions};
@@ -58,7 +59,7 @@ impl Dbdp {
                 &mut observer,
             ),
             None if (0.0..=INSTANT).contains(&problem.horizon) => instant::solve(self, problem),
-            None => run::solve(self, problem, options, &mut observer),
+            None => run::solve(self, problem, options, Instant::now(), &mut observer),
         }
     }
 }

@@ -46,6 +46,10 @@ const FIRST: Sizes = Sizes {
     precision: Precision::Single,
 };
 
+/// A first round's states hold at most about this many numbers at each node, unless that leaves too few of them.
+const FIRST_NUMBERS: usize = 1 << 18;
+const FEWEST_SAMPLES: usize = 256;
+
 /// The gradient labels and the units of a field network's first round.
 const FIELD_LABELS: usize = 1 << 14;
 const FIELD_WIDTH: usize = 12;
@@ -89,9 +93,12 @@ impl Limits {
         let grown = |size: usize| (size as f64 * (DEFAULT_TOLERANCE / tolerance).sqrt()).round() as usize;
         // A route to a distant well spreads the samples thin. It is fast, and its kink moves fast.
         let spread = self.least_reach.min(4.0);
+        let samples = grown((FIRST_NUMBERS / self.dimension).clamp(FEWEST_SAMPLES, FIRST.samples));
         Sizes {
             steps: (grown(steps).max(4) as f64 * spread.powf(1.5)) as usize,
-            samples: (grown(FIRST.samples) as f64 * spread) as usize,
+            samples: (samples as f64 * spread) as usize,
+            paths: FIRST.paths.min(samples),
+            probes: FIRST.probes.min(samples),
             neglect: NEGLECT * tolerance.powi(2),
             // Until there is a feedback to follow, the states must reach as far as it may take them.
             reach: (strength / COVERED_STRENGTH).max(self.least_reach).min(1e3),
@@ -137,7 +144,7 @@ impl Limits {
     pub fn within(&self, sizes: Sizes) -> Sizes {
         let settings = &self.settings;
         let memory = MEMORY * (DEFAULT_TOLERANCE / settings.accuracy()).max(1.0).powf(0.25);
-        let most = ((memory / self.bytes_for_a_sample(&sizes)) as usize).max(FIRST.probes);
+        let most = ((memory / self.bytes_for_a_sample(&sizes)) as usize).max(2 * FEWEST_SAMPLES);
         Sizes {
             network: settings.network.unwrap_or(sizes.network),
             steps: settings

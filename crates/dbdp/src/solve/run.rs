@@ -34,14 +34,14 @@ pub struct RunOptions<'a> {
 /// Who is told of a solve's progress.
 pub(super) type Observer<'a> = &'a mut (dyn FnMut(Event) -> ControlFlow<()> + Send);
 
-/// Solves a problem whose horizon is finite.
+/// Solves a problem whose horizon is finite. The time limit counts from `began`.
 pub(super) fn solve(
     settings: &Dbdp,
     problem: &Kolmogorov,
     RunOptions { resume, from, interrupt }: RunOptions,
+    began: Instant,
     observer: Observer,
 ) -> Result<Solution> {
-    let began = Instant::now();
     let (equation, engine) = (Equation::new(problem)?, Engine::new(settings.device, settings.seed)?);
     check_size(&equation)?;
     let (team, fingerprint) = (engine.team, equation.fingerprint());
@@ -108,9 +108,7 @@ impl<O: FnMut(Event) -> Result<()>> Run<'_, O> {
                 Decision::Refine(_) if self.is_late() && self.state.best.is_some() => {
                     break Outcome::OutOfTime;
                 }
-                Decision::Refine(_)
-                    if plan::failures(&self.state.rounds) > 1 && setup.fallback().is_some() =>
-                {
+                Decision::Refine(_) if plan::failures(&self.state.rounds) > 1 && setup.has_fallback() => {
                     break Outcome::Stalled;
                 }
                 Decision::Refine(sizes) => {

@@ -33,7 +33,7 @@ impl Setup {
     /// It gives the first round's sizes too.
     pub fn new(mut equation: Equation, engine: Engine, settings: &Dbdp) -> Result<(Self, Sizes)> {
         Limits::check_equation(&equation)?;
-        let mut survey = Survey::new(&equation)?;
+        let (survey, regulator) = Survey::with_regulator(&equation)?;
         equation.is_steep = survey.is_steep(&equation);
         let mut resolution = Resolution::new(&equation, &survey, settings.accuracy())?;
         let mut calendar = Calendar::new(&equation, &survey)?;
@@ -61,7 +61,7 @@ impl Setup {
             let substeps = survey.pace.as_ref().map_or(1, Pace::substeps);
             // With controls, longer steps would be unstable, and the first paths must explore.
             let (least, reach) = if context.has_controls() {
-                (steps, if survey.regulator.is_some() { 1.0 } else { EXPLORING })
+                (steps, if regulator.is_some() { 1.0 } else { EXPLORING })
             } else {
                 (0, sizes.reach)
             };
@@ -74,7 +74,7 @@ impl Setup {
                 width: wider * sizes.width,
                 samples: sizes.samples * (1 + wider) / if equation.model.is_deterministic() { 4 } else { 2 },
                 reach,
-                keeps_policy: is_bent && survey.regulator.as_ref().is_some_and(|own| own.at_rest.is_some()),
+                keeps_policy: is_bent && regulator.as_ref().is_some_and(|own| own.at_rest.is_some()),
                 ..sizes
             });
             if sizes.network == Architecture::Ridge {
@@ -96,12 +96,12 @@ impl Setup {
             Features::choose(equation, &survey, resolution.rules.fineness)?,
         );
         let frames = features.frames(equation)?;
-        let at_rest = survey.regulator.as_ref().and_then(|own| own.at_rest.as_ref()).map(Local::function);
+        let at_rest = regulator.as_ref().and_then(|own| own.at_rest.as_ref()).map(Local::function);
         let radius = vec![or_one(deviation(&survey.ends)); context.dimension()];
         let networks = |own: Regulator| {
             Networks::of(&own, Grid::even(context.horizon(), own.locals.len() - 1), &frames, &radius)
         };
-        let regulator = survey.regulator.take().map(networks).transpose()?;
+        let regulator = regulator.map(networks).transpose()?;
         Ok((
             Self {
                 context,
@@ -119,13 +119,14 @@ impl Setup {
         ))
     }
 
-    /// The regulator, if it can be an answer. That of an infinite horizon must not depend on t.
+    /// Whether the regulator can be an answer. That of an infinite horizon must not depend on t.
+    pub fn has_fallback(&self) -> bool {
+        self.regulator.is_some() && (self.at_rest.is_some() || !self.context.problem().is_endless)
+    }
+
     pub fn fallback(&self) -> Option<Networks> {
-        let regulator = self.regulator.as_ref()?;
-        match self.context.problem().is_endless {
-            true => self.at_rest.is_some().then(|| regulator.along_course()),
-            false => Some(regulator.clone()),
-        }
+        let regulator = self.regulator.as_ref().filter(|_| self.has_fallback())?;
+        Some(if self.at_rest.is_some() { regulator.along_course() } else { regulator.clone() })
     }
 
     /// The context of a plant that comes to rest within an infinite horizon, as one whose horizon is finite.

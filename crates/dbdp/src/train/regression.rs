@@ -104,7 +104,12 @@ impl Trainer for Regression {
                 iterations,
             };
             let last = pass.guide.map_or(last, |guide| guide.near(training.t));
-            regress(&labels, training, Some(&last.net), (steps - i).is_power_of_two())
+            regress(
+                &labels,
+                training,
+                Some(&last.net),
+                context.is_linear_quadratic || (steps - i).is_power_of_two(),
+            )
         };
 
         // An error in the problem's own controls counts only squared, so those of the next node will do.

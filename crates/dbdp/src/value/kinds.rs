@@ -143,11 +143,11 @@ impl Net {
             Self::Field(fields) => fields.control_variate(passage),
             Self::Backbone(backbone) => backbone.control_variate(passage),
             Self::Sum(parts) => {
-                // Waves follow ψ too.
-                let (has_waves, silent) =
-                    (self.backbone().is_some_and(Backbone::has_waves), |_: &Expr, _: &Expr| 0.0.into());
+                // Waves follow ψ too. Beside a field network, its curvature would cost a run of that for each mode.
+                let is_silent = self.backbone().is_some_and(Backbone::has_waves) || self.fields().is_some();
+                let silent = |_: &Expr, _: &Expr| 0.0.into();
                 let passage =
-                    &Passage { source: if has_waves { &silent } else { passage.source }, ..*passage };
+                    &Passage { source: if is_silent { &silent } else { passage.source }, ..*passage };
                 parts.iter().try_fold(0.0.into(), |sum: Expr, part| Ok(sum + part.control_variate(passage)?))
             }
             Self::Paper(net) => net.control_variate(passage),

@@ -172,6 +172,15 @@ impl<'a> Table<'a> {
         (gram, work + (count * count * training.samples()) as f64 / 2.0)
     }
 
+    /// The mean square of what `model` misses, in the units of a fit, and the work.
+    pub(super) fn loss(&self, training: &Training, model: impl FnOnce(&Expr) -> Expr) -> [f64; 2] {
+        let Function { inputs, outputs: [value, gradient] } = Self::misses(training, model);
+        let square = value.square() + (gradient * Expr::constant(&self.lengths())).square().sum();
+        let outputs = [square.sqrt() / self.scaling.size];
+        let (misses, work) = self.run(training, &Function { inputs, outputs }.compile());
+        [training.engine.moments(&misses, |[miss]| [miss])[0].square(0), work]
+    }
+
     /// The length along each coordinate over which a miss in the gradient counts.
     pub(super) fn lengths(&self) -> Vec<f64> {
         self.scaling.law().scale.iter().map(|scale| self.scaling.zoom * scale).collect()

@@ -23,4 +23,4 @@ pub(crate) use self::fence::Fence;
 pub(crate) use self::grid::Grid;
 pub(crate) use self::kinds::{Net, nearest};
 pub(crate) use self::network::{Fitted, Labels, Law, Network, Outputs, Passage, Training};
-pub(crate) use self::regress::regress;
+pub(crate) use self::regress::{is_poor, regress};

@@ -9,13 +9,21 @@ use super::kinds::Net;
 use super::labelled::Table;
 use super::network::{Fitted, Labels, Network, Training};
 use crate::error::Result;
-use crate::settings::Architecture;
+use crate::settings::{Architecture, Dbdp};
 
-/// A quadratic form is added if it takes this share of the loss that the network leaves.
+/// A quadratic form, or a ridge network beside a field network, is added if it takes this share of the loss.
 const WORTHWHILE: f64 = 0.3;
 
-/// A ridge network stands beside a field network if it has this many samples for each coordinate.
+/// The tolerances that the misses of all nodes may add up to. Most of them cancel.
+const POOR: f64 = 20.0;
+
+/// Beside a field network, a ridge network reads one coordinate for each so many samples.
 const SAMPLES_FOR_EACH: usize = 16;
+
+/// Whether a miss of this mean square at every step would add up to so much that another kind of network is worth a try.
+pub(crate) fn is_poor(loss: f64, steps: usize, settings: &Dbdp) -> bool {
+    steps as f64 * loss.sqrt() > POOR * settings.accuracy()
+}
 
 /// The sum of some networks, as a function of the state.
 fn value<'a>(parts: &'a [Net], training: &'a Training) -> Result<impl Fn(&Expr) -> Expr + use<'a>> {
@@ -32,7 +40,11 @@ fn fit_beside(
     (table, training): (&Table, &Training),
     start: Option<&Net>,
 ) -> Result<Option<Fitted<Net>>> {
-    let rest = if others.is_empty() { None } else { Some(table.less(training, value(others, training)?)) };
+    let mut rest =
+        if others.is_empty() { None } else { Some(table.less(training, value(others, training)?)) };
+    if let Some(rest) = rest.as_mut().filter(|_| kind != training.sizes.network) {
+        rest.scaling = rest.scaling.narrowed(training.samples() / SAMPLES_FOR_EACH);
+    }
     let (table, work) = rest.as_ref().map_or((table, 0.0), |rest| (rest, rest.work));
     let fitted = match kind {
         Architecture::Field => Fields::fit_to(table, training, start.and_then(Net::fields))?
@@ -56,11 +68,10 @@ pub(crate) fn regress(
         (table, _) => table,
     };
     let Some(table) = table else { return Ok(None) };
-    let has_samples =
-        training.samples() >= SAMPLES_FOR_EACH * training.context.dimension().min(training.sizes.inputs);
+    let has_ridge = start.is_some_and(|start| start.ridge().is_some());
     let kinds: &[_] = match training.sizes.network {
         Architecture::Ridge => &[Architecture::Ridge],
-        Architecture::Field if has_samples => &[Architecture::Field, Architecture::Ridge],
+        Architecture::Field if has_ridge => &[Architecture::Field, Architecture::Ridge],
         Architecture::Field => &[Architecture::Field],
     };
     let earlier = |kind: &Architecture| match kind {
@@ -88,6 +99,21 @@ pub(crate) fn regress(
         (networks[j], loss, work) = (Some(fitted.network), fitted.loss, work + fitted.work);
     }
     let mut parts = present(&networks);
+    if training.sizes.network == Architecture::Field
+        && (has_ridge || may_grow && is_poor(loss, training.sizes.steps, training.settings))
+    {
+        let mut all = Vec::from_iter(parts.iter().cloned().chain(of_backbone(&backbone)));
+        let new =
+            if has_ridge { None } else { fit_beside(Architecture::Ridge, &all, (&table, training), None)? };
+        all.extend(new.iter().map(|new| new.network.clone()));
+        // A ridge network's own loss leaves out the coordinates that it does not read.
+        let [whole, more] = table.loss(training, value(&all, training)?);
+        work += more + new.as_ref().map_or(0.0, |new| new.work);
+        if has_ridge || whole < (1.0 - WORTHWHILE) * loss {
+            parts.extend(new.map(|new| new.network));
+            loss = whole;
+        }
+    }
     if loss.sqrt() > table.goal
         && (backbone.is_quadratic() || may_grow && loss.sqrt() > training.settings.accuracy())
     {

@@ -129,6 +129,15 @@ impl Scaling {
         leading
     }
 
+    /// The same with no more than this many coordinates.
+    pub fn narrowed(&self, count: usize) -> Self {
+        let mut places = Vec::from_iter(self.ranking.iter().copied().take(count));
+        let ranking = places.iter().map(|own| places.iter().filter(|other| *other < own).count()).collect();
+        places.sort_unstable();
+        let coordinates = places.iter().map(|place| self.inputs[self.reductions + place]);
+        Self { inputs: (0..self.reductions).chain(coordinates).collect(), ranking, ..self.clone() }
+    }
+
     fn of_inputs(&self, list: &[f64]) -> Vec<f64> {
         self.inputs.iter().map(|&input| list[input]).collect()
     }

@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Function;
-use super::expr::{Expr, Op, ordered};
+use super::expr::{Expr, Op, ordered_by};
 use crate::{Binary, Unary};
 
 /// A function that acts on each coordinate of one node, with nothing but constants beside it.
@@ -47,7 +47,11 @@ struct Link<'a> {
 impl Expr {
     /// The longest curves in it that are not straight, each after those that it reads.
     pub fn curves(&self) -> Vec<Curve> {
-        let (order, number) = (ordered(std::slice::from_ref(self)), Self::input(1));
+        // A surrogate counts as what it is differentiated as, since its value may be spelt with kinks that cancel.
+        let order = ordered_by(std::slice::from_ref(self), |node| {
+            &node.0.args[usize::from(matches!(node.0.op, Op::Surrogate))..]
+        });
+        let number = Self::input(1);
         let (mut links, mut ends) = (FxHashMap::<usize, Link>::default(), FxHashSet::from_iter([self.id()]));
         for &node in order.iter().filter(|node| node.as_constant().is_none()) {
             let below: Vec<_> = node.0.args.iter().filter_map(|arg| links.get(&arg.id())).collect();

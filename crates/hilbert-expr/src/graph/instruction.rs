@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use hilbert::Operator;
+
 use super::expr::Op;
 
 #[derive(Clone, Debug)]
@@ -11,6 +13,8 @@ pub(super) enum Code {
     MulAdd,
     /// Σ a × b.
     Dot,
+    /// The image of a, plus b. It keeps a concatenation from passing over the whole for each part.
+    AddImage(Operator),
 }
 
 impl Code {

@@ -70,7 +70,7 @@ impl<const I: usize, const O: usize> Program<I, O> {
         let order: Vec<_> = (0..values.len()).filter(|&index| uses[index] > 0).collect();
         let (tape, rows, places) = allocate(&values, &order, uses.clone(), |index| values[index].width);
         let is_wide = values.iter().any(|value| value.width >= WIDE);
-        let stretches = is_wide.then(|| in_stretches(&values, order, uses, outputs));
+        let stretches = is_wide.then(|| in_stretches(values, uses, outputs));
         Self {
             widths: function.inputs.each_ref().map(|input| input.width()),
             outputs: outputs.map(|output| rows_of(&places[output])),
@@ -181,6 +181,30 @@ fn fuse(values: &mut [Value], uses: &mut [usize]) {
     }
 }
 
+/// Merges an embedding of a narrower vector into the wide sum that is its only use.
+fn fuse_images(values: &mut [Value], uses: &mut [usize]) {
+    for i in 0..values.len() {
+        let Value { code: Code::Plain(Op::Binary(Binary::Add)), ref args, width: width @ WIDE.. } = values[i]
+        else {
+            continue;
+        };
+        let embedding = |[image, rest]: [usize; 2]| match &values[image].code {
+            Code::Plain(Op::Linear(map))
+                if uses[image] == 1 && map.is_sparse() && map.columns() < width && map.rows() == width =>
+            {
+                Some((map.clone(), image, rest))
+            }
+            _ => None,
+        };
+        if let Some((map, image, rest)) =
+            embedding([args[1], args[0]]).or_else(|| embedding([args[0], args[1]]))
+        {
+            values[i] = Value { code: Code::AddImage(map), args: vec![values[image].args[0], rest], width };
+            uses[image] = 0;
+        }
+    }
+}
+
 fn rows_of(output: &Place) -> Range<usize> {
     let Place::Rows(rows) = output else { unreachable!("outputs are copied") };
     rows.clone()
@@ -210,7 +234,8 @@ fn allocate(
                 dead.sort_by_key(|rows| (rows.len() == width, rows.start));
                 dead.dedup();
                 // Writing over an argument keeps less in the cache.
-                let reused = dead.pop_if(|rows| rows.len() == width && code.is_pointwise());
+                let is_in_place = code.is_pointwise() || matches!(code, Code::AddImage(_));
+                let reused = dead.pop_if(|rows| rows.len() == width && is_in_place);
                 let start = reused
                     .map(|rows| rows.start)
                     .or_else(|| free.entry(width).or_default().pop())
@@ -251,11 +276,12 @@ fn stages(values: &[Value], order: &[usize]) -> Vec<(usize, usize)> {
 }
 
 fn in_stretches<const O: usize>(
-    values: &[Value],
-    mut order: Vec<usize>,
-    uses: Vec<usize>,
+    mut values: Vec<Value>,
+    mut uses: Vec<usize>,
     outputs: [usize; O],
 ) -> Stretches<O> {
+    fuse_images(&mut values, &mut uses);
+    let (values, mut order) = (&values, Vec::from_iter((0..values.len()).filter(|&index| uses[index] > 0)));
     let stages = stages(values, &order);
     order.sort_by_key(|&index| stages[index]);
     let mut is_passing: Vec<_> =

@@ -67,7 +67,12 @@ pub(super) fn run<'a, T: Real>(
     strip: Strip,
 ) {
     for Instruction { code, args, out } in tape {
-        if let Code::Plain(Op::Linear(operator)) = code {
+        if let Code::Plain(Op::Linear(operator)) | Code::AddImage(operator) = code {
+            if let Some(rest) = args.get(1).filter(|rest| !matches!(rest, Place::Rows(rows) if rows == out)) {
+                let copy =
+                    Instruction { code: Code::Plain(Op::Repeat), args: vec![rest.clone()], out: out.clone() };
+                run(&[copy], inputs, scratch, Strip::WHOLE);
+            }
             let (x, out) = match &args[0] {
                 Place::Input(input) => (inputs[*input], &mut scratch[out.clone()]),
                 Place::Rows(rows) => {
@@ -77,7 +82,11 @@ pub(super) fn run<'a, T: Real>(
                 }
                 Place::Constant(_) => unreachable!("the image of a constant is folded"),
             };
-            operator.apply_block(x, out);
+            if args.len() > 1 {
+                operator.add_block(x, out)
+            } else {
+                operator.apply_block(x, out)
+            }
             continue;
         }
         let cells = Cell::from_mut(&mut *scratch).as_slice_of_cells();
@@ -182,17 +191,18 @@ fn execute<T: Real>(code: &Code, [a, b, c]: [Operand<T>; 3], out: &[Cell<Row<T>>
         }
         Code::MulAdd => for_lanes!(out, a b c => a * b + c),
         Code::Dot | Code::Plain(Op::Sum) => {
-            // It goes on from the sum of the strips before.
+            // A strip is summed by itself, so that a long tail of small terms is not lost to rounding.
             let (rows, before) =
                 (a.width().max(b.width()), if let Operand::Rows(c) = c { Some(c) } else { None });
             each_kind!(a b => {
-                let mut sum = before.map_or(Row::ZERO, |sum| sum.row(0));
-                for i in 0..rows {
-                    let (a, b) = (a(i), b(i));
-                    sum = Row::from_fn(|lane| sum[lane] + a[lane] * b[lane]);
-                }
-                out[0].set(sum);
-            })
+                           let mut sum = Row::<T>::ZERO;
+                           for i in 0..rows {
+                               let (a, b) = (a(i), b(i));
+                               sum = Row::from_fn(|lane| sum[lane] + a[lane] * b[lane]);
+                           }
+                           let before = before.map_or(Row::ZERO, |sum| sum.row(0));
+            out[0].set(Row::from_fn(|lane| before[lane] + sum[lane]));
+                       })
         }
         Code::Plain(op @ (Op::Custom(map) | Op::PullBack(map))) => {
             let mut wide = block::zeros(out.len());
@@ -203,6 +213,6 @@ fn execute<T: Real>(code: &Code, [a, b, c]: [Operand<T>; 3], out: &[Cell<Row<T>>
             out.iter().zip(wide).for_each(|(row, wide)| row.set(Row(wide.map(T::of))));
         }
         Code::Plain(Op::Repeat) => for_lanes!(out, a => a),
-        Code::Plain(op) => unreachable!("{op:?} is folded or resolved before it reaches an evaluator"),
+        code => unreachable!("{code:?} is folded or resolved before it reaches an evaluator"),
     }
 }

@@ -1,7 +1,6 @@
 //! Runs stretches of pointwise operations on wide blocks a few rows at a time.
 //!
-//! A wide block is larger than the cache, so each operation by itself would wait for memory. The
-//! arithmetic and its order stay the same.
+//! A wide block is larger than the cache, so each operation by itself would wait for memory.
 
 use std::ops::Range;
 

@@ -54,7 +54,7 @@ impl<const I: usize, const O: usize> Program<I, O> {
                 Code::Plain(Op::Linear(operator)) => Operation::Linear(operator),
                 Code::Plain(Op::Repeat) => Operation::Repeat,
                 Code::Plain(Op::Each(each)) => Operation::Each(each),
-                Code::Plain(_) => Operation::Opaque,
+                Code::Plain(_) | Code::AddImage(_) => Operation::Opaque,
             };
             Line { operation, args: &instruction.args, out: instruction.out.clone() }
         })

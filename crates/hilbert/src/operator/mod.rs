@@ -236,15 +236,11 @@ impl Operator {
     pub fn apply_one<T: Real>(&self, x: &[T], out: &mut [T]) {
         assert_eq!((out.len(), x.len()), (self.rows(), self.columns()));
         match &*self.storage {
-            Storage::Sparse(entries) => {
-                out.fill(T::ZERO);
-                let entries = &entries[usize::from(self.transposed)];
-                entries.iter().for_each(|&(i, j, value)| out[i] += T::of(value) * x[j]);
-            }
+            Storage::Sparse(entries) => sparse::apply_one(&entries[usize::from(self.transposed)], x, out),
             Storage::Dense(single, double) => {
                 self.view(T::pick(single, double)).times(View::new(x, x.len(), 1), out)
             }
-            Storage::Fast(_) => tensor::apply_one(std::slice::from_ref(self), x, out),
+            Storage::Fast(transform) => transform.apply_one(self.transposed, x, out),
             Storage::Tensor(factors) => tensor::apply_one(&factors[usize::from(self.transposed)], x, out),
         }
     }
@@ -280,6 +276,18 @@ impl Operator {
     pub fn apply_block<T: Real>(&self, x: &[Row<T>], out: &mut [Row<T>]) {
         assert_eq!((out.len(), x.len()), (self.rows(), self.columns()));
         self.apply_along(x, out, 1);
+    }
+
+    /// Adds the image of each sample of `x` to `out`. A sparse operator touches only the rows that it has entries in.
+    ///
+    /// # Panics
+    /// As [`apply_block`](Self::apply_block).
+    pub fn add_block<T: Real>(&self, x: &[Row<T>], out: &mut [Row<T>]) {
+        assert_eq!((out.len(), x.len()), (self.rows(), self.columns()));
+        match &*self.storage {
+            Storage::Sparse(entries) => sparse::add(&entries[usize::from(self.transposed)], x, out),
+            _ => sparse::add(&self.entries(), x, out),
+        }
     }
 
     /// Applies it along the slowest axis of a block whose faster axes have `inner` rows together.

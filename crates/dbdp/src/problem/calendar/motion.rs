@@ -6,6 +6,7 @@ use hilbert::{Block, LANES, Row, block};
 use hilbert_expr::{Expr, Function, Unary, Variable};
 use stochastic::{Scheme, Stepper};
 
+use super::MOST_STEPS;
 use super::demand::{BEND, Demand, SHORTEST};
 use crate::error::Result;
 use crate::problem::Equation;
@@ -99,17 +100,25 @@ fn early_peak(equation: &Equation) -> Result<Option<f64>> {
 /// Short steps where a strong discount or control makes u change fast, and where the payoff peaks early.
 pub(super) fn layers(equation: &Equation, survey: &Survey) -> Result<Demand> {
     let (driver, horizon) = (Driver::new(&equation.driver), equation.problem.horizon);
-    let rates = survey.values::<f64>(|t, x| {
-        let Unknowns { y, z: control, .. } = driver.slopes(t, x, &stand_in(equation, t, x));
-        // How fast the control changes as it moves the state.
+    // How fast the control of these unknowns changes as it moves the state.
+    let stiffness = |t: &Expr, x: &Expr, unknowns: &dyn Fn(&Expr) -> Unknowns| {
+        let state = Expr::input(x.width());
+        let control = driver.slopes(t, &state, &unknowns(&state)).z;
         let direction = &control * control.dot(&control).sqrt().unary(Unary::Inverse);
-        let (state, [moved]) = (Expr::input(x.width()), equation.model.diffusion.call([t, x, &direction]));
-        let of_state = driver.slopes(t, &state, &stand_in(equation, t, &state)).z;
-        let [change] =
-            Function { outputs: [of_state.push_forward(&state, &moved)], inputs: [state] }.call([x]);
-        Expr::concat(&[y, change.dot(&direction)])
+        let [moved] = equation.model.diffusion.call([t, &state, &direction]);
+        let outputs = [control.push_forward(&state, &moved).dot(&direction)];
+        Function { outputs, inputs: [state] }.call([x])[0].clone()
+    };
+    let rates = survey.values::<f64>(|t, x| {
+        let of_running = |x: &Expr| Unknowns {
+            z: equation.model.z(t, x, &driver.at(t, x, &driver.zero()).gradient(x)),
+            ..driver.zero()
+        };
+        let discount = driver.slopes(t, x, &stand_in(equation, t, x)).y;
+        let lasting = if driver.has_choice() { stiffness(t, x, &of_running) } else { 0.0.into() };
+        Expr::concat(&[discount, stiffness(t, x, &|x| stand_in(equation, t, x)), lasting])
     });
-    let [discount, control] = [0, 1].map(|k| root_mean_square(&rates[k..=k]));
+    let [discount, control, lasting] = [0, 1, 2].map(|k| root_mean_square(&rates[k..=k]));
     let mut demand = vec![(horizon, LAYER / (discount + control))];
     // Under a strong discount, the value is made just after the start.
     demand.extend(driver.is_affine_in_y().then_some((0.0, LAYER / discount)));
@@ -122,5 +131,11 @@ pub(super) fn layers(equation: &Equation, survey: &Survey) -> Result<Demand> {
         .and_then(|barrier| barrier.time_to_reach(&start).as_constant().map(|time| time[0]));
     demand.extend(reach.map(|time| (0.0, (LAYER * time).max(BEND.powi(4) * horizon))));
     demand.retain(|(_, longest)| *longest < BEND * horizon);
-    Ok(Demand(demand))
+    // A running cost keeps the feedback at the root of that rate throughout, by Riccati's equation.
+    let steady = Some(LAYER / lasting.sqrt())
+        .filter(|step| (1.0 / MOST_STEPS..BEND / 2.0).contains(&(step / horizon)));
+    let times = steady.into_iter().flat_map(|step| {
+        hilbert::even_points(horizon, (horizon / step) as usize).into_iter().map(move |t| (t, step))
+    });
+    Ok(Demand(demand.into_iter().chain(times).collect()))
 }

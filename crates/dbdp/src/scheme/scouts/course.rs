@@ -120,7 +120,7 @@ impl<'a> Course<'a> {
                 (*span, push.iter().enumerate().map(|(k, push)| factor(k) * push / span.1.sqrt()).collect())
             },
         );
-        Route { legs: legs.collect(), length: path.norm(), is_learnable }
+        Route { legs: legs.collect(), length: path.norm(), is_learnable, is_familiar: false }
     }
 
     /// What the finish reads after each of up to 64 paths, with its gradient in the path if that is asked for.

@@ -9,12 +9,14 @@ mod descent;
 mod rays;
 
 use hilbert::LANES;
+use hilbert::kernel::flat;
+use hilbert::nalgebra::DVectorView;
 use hilbert_expr::Expr;
 
 use self::course::{Course, Finish, Means, Path};
 use self::descent::{Cost, Objective, Scout, descend, evaluate};
 use self::rays::{RARE, Ray, rays};
-use super::routes::Route;
+use super::routes::{DISTANT, Route};
 use crate::error::Result;
 use crate::problem::{Context, Survey, Unknowns, or_one, root_mean_square};
 
@@ -108,21 +110,30 @@ fn explore(on: (&Course, &Finish), quest: &Quest, rays: &[Ray]) -> (Vec<Scout>, 
     (scouts, lowest)
 }
 
-/// Whether the states are Gaussian and all costs quadratic. Then there is one well, and no tail that matters.
-fn is_linear_quadratic(context: &Context) -> bool {
-    let (n, m) = (context.dimension(), context.noise_modes());
-    let (t, all) = (Expr::input(1), Expr::input(n + m + 1));
-    let (x, unknowns) = (
-        all.select(0..n),
-        Unknowns { y: all.select([n + m]), z: all.select(n..n + m), nonlocal: 0.0.into() },
+/// If the equation bends point by point: the most deviations by which the argument of any of its curves lies from
+/// those of plain paths, at all points together. A route grows longer with the domain, but this does not.
+fn strangeness(context: &Context, survey: &Survey) -> Option<Finish> {
+    let arguments = |t: &Expr, x: &Expr| {
+        let curves = context.equation.parts(t, x, 1.0).into_iter().flat_map(|(_, graph)| graph.curves());
+        Vec::from_iter(curves.filter(|curve| !curve.is_parabola()).map(|curve| curve.argument))
+    };
+    let widths = Vec::from_iter(
+        arguments(&survey.time().into(), &Expr::input(context.dimension())).iter().map(Expr::width),
     );
-    let (costs, model) =
-        (context.terminal(&x) + context.driver.at(&t, &x, &unknowns), &context.equation.model);
-    context.stopping.is_none()
-        && model.is_additive()
-        && model.drift.call([&t, &x])[0].is_affine_in(&all)
-        && costs.thresholds(&all).iter().all(|threshold| !threshold.is_one_sided)
-        && costs.gradient(&all).is_affine_in(&all)
+    widths.iter().find(|&&width| width > 1)?;
+    let typical = survey.values::<f64>(|t, x| Expr::concat(&arguments(t, x)));
+    let mut rest = &typical[..];
+    Some(Finish::new(context, |[x, ..]| {
+        let distance = |argument: Expr| {
+            let values = flat(rest.split_off(..argument.width()).expect("each argument has its rows"));
+            let values = DVectorView::from(values);
+            ((argument - values.mean()).abs() / or_one(values.variance().sqrt())).largest()
+        };
+        arguments(&survey.time().into(), x)
+            .into_iter()
+            .map(distance)
+            .fold(0.0.into(), |most: Expr, own| most.max(own))
+    }))
 }
 
 /// The curvature of ψ in each mode of z, by a secant, if there is a control problem to solve. A
@@ -148,7 +159,8 @@ fn curvatures(context: &Context, survey: &Survey, typical: f64) -> Option<Vec<f6
 }
 
 pub(super) fn search(context: &Context, survey: &Survey, accuracy: f64) -> Result<Found> {
-    if is_linear_quadratic(context) {
+    // There is then one well, and no tail that matters.
+    if context.is_linear_quadratic {
         return Ok(Found::default());
     }
     let terminal = survey.values::<f64>(|_, x| context.terminal(x));
@@ -193,7 +205,14 @@ pub(super) fn search(context: &Context, survey: &Survey, accuracy: f64) -> Resul
             scout.cost - STRIDE * scout.path.norm_squared() / 2.0 < lowest - (NEGLIGIBLE * accuracy).ln()
         };
         let scouts = distinct(scouts, |path| path.norm() / 2.0).into_iter().filter(matters);
-        Ok(scouts.take(MOST_WELLS).map(|scout| course.route(&scout.path, true)).collect())
+        let strangeness = strangeness(context, survey);
+        let route = |Scout { path, .. }| Route {
+            is_familiar: strangeness
+                .as_ref()
+                .is_some_and(|own| course.run(own, &[(0, &path)], false)[0].0 < DISTANT),
+            ..course.route(&path, true)
+        };
+        Ok(scouts.take(MOST_WELLS).map(route).collect())
     };
     let (rare, wells) = rayon::join(rare, wells);
     let still =
