@@ -226,7 +226,12 @@ impl<'a> PathSum<'a> {
         };
         let [now, later] = [j, j + 1].map(|j| self.approximation.at(self.positions[j], points));
         let now = now?;
-        let step = Step::new(&now, &later?, self.coverage, &policy)?;
+        let draws = context.roughness.draws(self.steps(), self.steps() - 1 - j);
+        let step = Step::new(&now, &later?, self.coverage, &policy)?.with_draws(if self.draws > 1 {
+            1
+        } else {
+            draws
+        });
         let [traits, before] = [Traits::NORMALS, self.tally_rows()].map(Expr::input);
         let mut tally = self.unpacked(&before);
 

@@ -154,9 +154,11 @@ struct Prober<'a> {
 
 impl Prober<'_> {
     /// (x, normals, the gap and its slope at the next state) ↦ those at x.
-    fn step_back(&self, from: f64, to: f64) -> Result<Program<4, 2>> {
-        let (now, later) = (self.approximation.at(from, 2)?, self.approximation.at(to, 2)?);
-        let step = Step::new(&now, &later, self.coverage, &Policy::Feedback)?;
+    fn step_back(&self, positions: &[f64], j: usize) -> Result<Program<4, 2>> {
+        let (now, later) =
+            (self.approximation.at(positions[j], 2)?, self.approximation.at(positions[j + 1], 2)?);
+        let draws = now.context.roughness.draws(positions.len() - 1, positions.len() - 2 - j);
+        let step = Step::new(&now, &later, self.coverage, &Policy::Feedback)?.with_draws(draws);
         let ([gap, slope], next) = ([1, step.x.width()].map(Expr::input), step.next(0.0));
         let (residual, weight) =
             (&step.label - now.at(&step.x).continuation, step.weight(&next) * later.goes_on(&next).frozen());
@@ -240,7 +242,7 @@ impl Prober<'_> {
             ((0..positions.len() - 1).rev().collect(), walk.can_store(items.len()));
         let works: Vec<_> = steps.iter().map(|_| OnceLock::new()).collect();
         let build = |j: usize| {
-            let program = self.step_back(positions[j], positions[j + 1])?;
+            let program = self.step_back(&positions, j)?;
             _ = works[j].set(
                 Engine::work_to_build(&program) + branches as f64 * paths * engine.work_to_run(&program),
             );

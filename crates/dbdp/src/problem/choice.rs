@@ -186,7 +186,7 @@ impl Choice<'_> {
             });
         }
         if is_fixed && p <= MOST_INVERTED && !self.controls.iter().any(is_bounded) {
-            let inverse = matrix(&Function::new([p], |[direction]| [bend(direction)])).try_inverse();
+            let inverse = matrix_of(&Function::new([p], |[direction]| [bend(direction)])).try_inverse();
             return Ok(
                 &idle - self.at(&slope, &idle).apply(&Operator::dense(&inverse.ok_or(Error::Unpriced)?))
             );
@@ -295,7 +295,7 @@ fn swept(levers: &Levers, mut values: Expr, mut slope: Expr, columns: &[Expr]) -
 }
 
 /// The matrix of a symmetric linear map.
-fn matrix(map: &Function<1>) -> DMatrix<f64> {
+pub(crate) fn matrix_of(map: &Function<1>) -> DMatrix<f64> {
     let (program, p, mut scratch) = (map.compile(), map.inputs[0].width(), Vec::new());
     let mut entries = vec![0.0; p * p];
     for (first, rows) in (0..p).step_by(LANES).zip(entries.chunks_mut(LANES * p)) {

@@ -22,21 +22,37 @@ pub(crate) struct Context {
     pub goes_on: bool,
     /// Whether u reads the largest of several numbers.
     pub has_largest: bool,
-    /// Whether the states are Gaussian and all costs quadratic in them and in z, so that u is quadratic too.
+    /// Whether the states are Gaussian and all costs quadratic in them and in z.
     pub is_linear_quadratic: bool,
     /// The forward steps that make one step between nodes.
     pub substeps: usize,
 }
 
-fn is_linear_quadratic(Equation { model, terminal, driver, obstacle, hamiltonian, .. }: &Equation) -> bool {
-    let (n, m) = (model.dimension(), driver.inputs[3].width());
-    let (t, all) = (Expr::input(1), Expr::input(n + m + 1));
-    let (x, z, y) = (all.select(0..n), all.select(n..n + m), all.select([n + m]));
-    let costs = &terminal.call([&x])[0] + &driver.call([&t, &x, &y, &z, &0.0.into()])[0];
+fn is_linear_quadratic(equation: &Equation) -> bool {
+    let Equation { problem, model, terminal, driver, obstacle, hamiltonian, .. } = equation;
+    let (n, m) =
+        (model.dimension(), hamiltonian.as_ref().map_or(driver.inputs[3].width(), |own| own.idle.len()));
+    let ([t, all, both], mark) = ([1, n + m, 2].map(Expr::input), Expr::input(1));
+    let ([x, z], [y, nonlocal]) =
+        ([0..n, n..n + m].map(|rows| all.select(rows)), [0, 1].map(|k| both.select([k])));
+    // The controls take the place of z.
+    let running = match hamiltonian {
+        Some(own) => own.price.call([&t, &x, &y, &nonlocal, &z]),
+        None => driver.call([&t, &x, &y, &z, &nonlocal]),
+    };
+    let costs = &terminal.call([&x])[0] + &running[0];
+    let is_fixed = |graph: &Expr| !graph.depends_on(&all) && !graph.depends_on(&both);
+    let pushes_alike = || {
+        let state = Expr::input(n);
+        !equation.z(&t, &state, &Expr::input(n)).depends_on(&state)
+    };
     obstacle.is_none()
-        && hamiltonian.is_none()
         && model.is_additive()
+        && hamiltonian.as_ref().is_none_or(|own| own.only_pushes && pushes_alike())
+        && problem.spde.controls.iter().all(|own| own.min.is_none() && own.max.is_none())
+        && model.jumps.as_ref().is_none_or(|(_, size)| is_fixed(&size.call([&t, &x, &mark])[0]))
         && model.drift.call([&t, &x])[0].is_affine_in(&all)
+        && is_fixed(&costs.gradient(&both))
         && costs.thresholds(&all).iter().all(|threshold| !threshold.is_one_sided)
         && costs.gradient(&all).is_affine_in(&all)
 }
@@ -137,6 +153,11 @@ impl Context {
             && model.is_exact()
             && self.driver.is_linear()
             && !(self.driver.is_controlled() || psi.depends_on(t) || psi.depends_on(x))
+    }
+
+    /// Whether u is a quadratic function of the state, and each label one of the normals.
+    pub fn is_quadratic(&self) -> bool {
+        self.is_linear_quadratic && self.roughness.is_smooth() && self.jumps.is_none()
     }
 
     /// Whether the problem is stated with controls of its own.

@@ -22,7 +22,7 @@ mod survey;
 
 pub(crate) use barrier::Crossing;
 pub(crate) use calendar::{Calendar, Inset};
-pub(crate) use choice::uneven;
+pub(crate) use choice::{matrix_of, uneven};
 pub(crate) use context::Context;
 pub(crate) use driver::Unknowns;
 pub use equation::Equation;

@@ -100,7 +100,9 @@ impl Survey {
     pub fn with_ramps(&self, equation: &Equation, share: f64) -> Equation {
         let (Equation { terminal, driver, model, .. }, mut ramped) = (equation, equation.clone());
         let of_drift = Site { survey: self, function: &model.drift, inputs: &|t, x| [t.clone(), x.clone()] };
-        ramped.model = ramped.model.with_smooth_drift(|argument| share * of_drift.spread(argument).1);
+        // No noise blurs the jump that F makes in a label, so its ramp is nearly as wide as the noise of a step.
+        ramped.model =
+            ramped.model.with_smooth_drift(|argument| share.sqrt() / 2.0 * of_drift.spread(argument).1);
         let of_terminal = Site { survey: self, function: terminal, inputs: &|_, x| [x.clone()] };
         (ramped.terminal, ramped.has_jump) = of_terminal.with_ramps(share);
         ramped.driver = match &mut ramped.hamiltonian {

@@ -49,13 +49,15 @@ impl Roughness {
         if self == Self::Everywhere { 1.0 } else { 2.0 }
     }
 
-    /// The draws for a label next to T or to a date. No control variate follows a kink, so labels that land on
-    /// one are far noisier. The extra draws add about a third to the labels' work.
-    pub fn draws(self, steps: usize) -> usize {
-        match self {
+    /// The draws for a label that has `later` of all the `steps` between it and T. No control variate follows a kink,
+    /// so labels that land on one are far noisier. The extra draws add at most about a third to the labels' work.
+    pub fn draws(self, steps: usize, later: usize) -> usize {
+        let most = match self {
             Self::Smooth => 1,
             Self::Dates => MOST_DRAWS,
             Self::Terminal | Self::Everywhere => (steps / 3).clamp(2, MOST_DRAWS),
-        }
+        };
+        // The kink has spread over the root of the steps that come later.
+        (most / (1 + later).pow(2)).max(1)
     }
 }

@@ -9,44 +9,16 @@ use hilbert_expr::{Expr, Function, Unary};
 
 use super::coverage::Coverage;
 use super::forgetting;
+use super::policy::{Policy, best_z};
 use super::strata;
 use super::transition::Transition;
+use super::variate::control_variate;
 use crate::error::Result;
-use crate::problem::{Crossing, Pace, TINY, Unknowns};
-use crate::value::{Passage, Reading, Snapshot};
+use crate::problem::{Crossing, Pace, TINY, Unknowns, uneven};
+use crate::value::{Reading, Snapshot};
 
 /// The change of the control over a step, beside the move of the state, at which half its gain counts.
 const STIFF: f64 = 0.5;
-
-/// A state that leaves late for a well must go this many times as fast as its route does.
-const BOLDNESS: f64 = 3.0;
-
-/// What decides the control.
-#[derive(Clone, Debug)]
-pub(crate) enum Policy {
-    /// ẑ.
-    Feedback,
-    /// ẑ, or another z that does better over this step: 0, or ẑ from a little way towards a distant well.
-    Boldest,
-    /// This value of z. The label is then the cost of one step under the control that it gives.
-    Given(Vec<f64>),
-    /// The controls of an earlier feedback, at the start and at the end of the step. Its cost is linear in û, so
-    /// errors cannot feed on themselves.
-    Kept([Function<1>; 2]),
-    /// Nothing is done.
-    Idle,
-}
-
-impl Policy {
-    /// The z that it has in place of ẑ.
-    fn z(&self) -> Option<Expr> {
-        match self {
-            Self::Feedback | Self::Boldest | Self::Kept(_) => None,
-            Self::Given(z) => Some(Expr::constant(z)),
-            Self::Idle => Some(0.0.into()),
-        }
-    }
-}
 
 /// Graphs in a state `x` and the step's `normals`.
 pub(crate) struct Step<'a> {
@@ -91,6 +63,22 @@ fn trust(h: f64, a: &Expr, later: &Expr, noise: &Expr) -> Expr {
 /// of holding them, so a label is never far below a true cost.
 fn trust_in_controls(pace: &Pace, gain: &Expr, held: &Expr) -> Expr {
     (1.0 / (1.0 + (gain / (held.abs() + 2.0 * pace.typical)).square())).frozen()
+}
+
+/// The rate at which a linear feedback answers what the controls do to the state.
+fn response(later: &Snapshot, pace: &Pace) -> f64 {
+    let (context, change) =
+        (later.context, Expr::constant(&pace.amplitude) * uneven(pace.amplitude.len(), 0.0));
+    let (t, start) = (context.inside(later.t), Expr::constant(&context.problem().start.mean));
+    let pushes = context
+        .equation
+        .model
+        .steering
+        .iter()
+        .flat_map(|own| own.push.call([&t, &start, &(context.idle() + &change)]));
+    let answer =
+        later.control(&pushes.fold(start.clone(), |state, push| state + push)) - later.control(&start);
+    (answer.dot(&answer) / change.dot(&change)).sqrt().as_constant().map_or(f64::INFINITY, |rate| rate[0])
 }
 
 /// What one end of a step reads at a state.
@@ -142,7 +130,11 @@ impl<'a> Step<'a> {
             Policy::Kept([feedback, _]) => feedback.call([&x])[0].clone(),
             _ => context.control(&start, &x, &here.unknowns),
         };
-        (here.unknowns.y, here.unknowns.z) = (here.continuation.frozen(), here.unknowns.z.frozen());
+        // The label of a quadratic u stays quadratic if nothing is frozen or distrusted. Stiff controls need both.
+        let is_plain = context.is_quadratic()
+            && coverage.pace.as_ref().is_none_or(|pace| h * response(later, pace) < STIFF);
+        let settled = |own: &Expr| if is_plain { own.clone() } else { own.frozen() };
+        (here.unknowns.y, here.unknowns.z) = (here.continuation.frozen(), settled(&here.unknowns.z));
         let slopes = driver.slopes(&start, &x, &here.unknowns);
         let c = slopes.y.frozen();
         // A rough φ has no z to put in ψ, so the last step is fully implicit.
@@ -150,7 +142,8 @@ impl<'a> Step<'a> {
             later.t >= context.horizon() && !context.roughness.is_smooth() && driver.is_controlled();
         let theta = if is_implicit { 1.0.into() } else { fitted_weight(&(h * &c)) };
         let (explicit, implicit) = (1.0 + (1.0 - &theta) * h * &c, 1.0 - &theta * h * &c);
-        let searched = hamiltonian.filter(|own| own.only_pushes && matches!(policy, Policy::Boldest));
+        let searched =
+            hamiltonian.filter(|own| own.only_pushes && !is_plain && matches!(policy, Policy::Boldest));
 
         // What follows is a graph in the control `a`.
         let a = Expr::input(control.width());
@@ -197,9 +190,8 @@ impl<'a> Step<'a> {
                         _ => source(&end, &state, &there) - &running,
                     };
                     let trust = match &coverage.pace {
+                        _ if is_plain => 1.0.into(),
                         Some(pace) => trust_in_controls(pace, &gain, &running),
-                        // Trust that varied with the state would bend a u that is quadratic.
-                        None if context.is_linear_quadratic && context.roughness.is_smooth() => 1.0.into(),
                         None => trust(
                             h,
                             &a,
@@ -236,12 +228,16 @@ impl<'a> Step<'a> {
             }
             // The gradient follows these controls, so that it is that of their true cost.
             (None, Some(_)) => control.clone(),
-            (None, None) => slopes.z.frozen(),
+            (None, None) => settled(&slopes.z),
         };
         let [total, doubt] = outcome.call([&a]);
-        let variate =
-            control_variate(&transition, [guess, later], policy, [&x, &normals, &a.frozen(), &explicit])?;
-        let mut label = (total - &explicit * variate) / &implicit;
+        let variate = control_variate(
+            &transition,
+            [guess, later],
+            policy,
+            [&total, &x, &normals, &a.frozen(), &explicit],
+        )?;
+        let mut label = (total - variate) / &implicit;
         if let Some(barrier) = &context.equation.barrier {
             let is_inside = context.is_inside(t, &x);
             label = &is_inside * label + (1.0 - &is_inside) * barrier.value(&t.into(), &x);
@@ -276,99 +272,18 @@ impl<'a> Step<'a> {
         next
     }
 
-    /// (x, normals) ↦ the mean of the labels of this many draws.
-    pub fn mean_label(self, draws: usize) -> Function<2> {
-        let one = Function { inputs: [self.x, self.normals], outputs: [self.label] };
-        let Function { inputs: [x, normals], outputs: [first] } = &one;
-        let label = |offsets: &Vec<f64>| one.call([x, &strata::shifted(normals, &Expr::constant(offsets))]);
-        let sum = strata::offsets(draws, normals.width())
-            .iter()
-            .flat_map(label)
-            .fold(first.clone(), |sum, own| sum + own);
-        Function { inputs: one.inputs.clone(), outputs: [sum / draws as f64] }
+    /// The same step, whose label is the mean of this many draws.
+    pub fn with_draws(self, draws: usize) -> Self {
+        let one = Function { inputs: [self.normals.clone()], outputs: [self.label.clone()] };
+        let label =
+            |offsets: &Vec<f64>| one.call([&strata::shifted(&self.normals, &Expr::constant(offsets))]);
+        let others = strata::offsets(draws, self.normals.width());
+        let sum = others.iter().flat_map(label).fold(self.label.clone(), |sum, own| sum + own);
+        Self { label: sum / draws as f64, ..self }
     }
-}
 
-/// The z that does best over one step without noise, among that of the guess and its rivals.
-///
-/// Between two wells u has a kink, and a feedback on one side knows nothing of the other. With the
-/// rivals the kink moves at its true speed, and a wild guess does no worse than no control.
-fn best_z(
-    transition: &Transition,
-    later: &Snapshot,
-    coverage: &Coverage,
-    x: &Expr,
-    guess: &Unknowns,
-) -> Expr {
-    let (driver, t, still) = (&later.context.driver, transition.t.into(), Expr::zeros(transition.normals()));
-    // The cost of one step, and ẑ at its end.
-    let attempt = |z: &Expr| {
-        let unknowns = Unknowns { z: z.clone(), ..guess.clone() };
-        let a = driver.slopes(&t, x, &unknowns).z;
-        let end = later.at(&transition.landing(x, &still, &a));
-        (coverage.sign_of_cost * (end.u + transition.h * (driver.at(&t, x, &unknowns) - a.dot(z))), end.z)
-    };
-    let rivals: Vec<_> = coverage
-        .distant_wells()
-        .map(|well| attempt(&(BOLDNESS * Expr::constant(well.strongest()))).1)
-        .collect();
-    if rivals.is_empty() {
-        return guess.z.clone();
+    /// (x, normals) ↦ the label.
+    pub fn labeller(self) -> Function<2> {
+        Function { inputs: [self.x, self.normals], outputs: [self.label] }
     }
-    let first = (attempt(&guess.z).0, guess.z.clone());
-    let best = rivals.into_iter().chain([driver.zero().z]).fold(first, |(lowest, best), z| {
-        let cost = attempt(&z).0;
-        (cost.min(&lowest), &best + (1.0 - (&cost - lowest).step()) * (z - &best))
-    });
-    best.1
-}
-
-/// The variate of the network at the end of the step.
-fn control_variate(
-    transition: &Transition,
-    [guess, later]: [&Snapshot; 2],
-    policy: &Policy,
-    [x, normals, control, growth]: [&Expr; 4],
-) -> Result<Expr> {
-    // The curvature of a largest element at one state says nothing of that at another, and would only add noise.
-    let is_of_use = !(guess.context.equation.model.is_deterministic() || guess.context.has_largest);
-    let Some(net) = later.net.as_ref().filter(|_| is_of_use) else {
-        return Ok(0.0.into());
-    };
-    let (context, &Transition { t, h, .. }) = (guess.context, transition);
-    let landing =
-        |x: &Expr, xi: &Expr| transition.landing(x, &xi.embed(0, transition.normals()), &0.0.into());
-    let (steered, shift) = transition.under(control);
-    let steered = |x: &Expr, xi: &Expr| steered.landing(x, &xi.embed(0, transition.normals()), &0.0.into());
-    let [_, time] = transition.times(&Expr::zeros(transition.normals()));
-    let source = |x: &Expr, end: &Expr| {
-        let mut unknowns = later.unknowns(end);
-        let steering = match policy.z() {
-            None => context.gain(&time, end, &guess.control(x), &unknowns.z),
-            Some(z) => {
-                unknowns.z = z.repeat(unknowns.z.width());
-                0.0.into()
-            }
-        };
-        let growth = context.driver.slopes(&time, end, &unknowns).y * &unknowns.y;
-        h / 2.0 * (context.driver.at(&time, end, &unknowns) - steering - growth)
-    };
-    let (from, to, law) = (&guess.frame, &later.frame, &later.node.law);
-    net.control_variate(&Passage {
-        context,
-        t,
-        h,
-        from,
-        to,
-        law,
-        x,
-        normals,
-        control: &shift,
-        diffusive: transition.diffusive_normals(),
-        landing: &landing,
-        steered: &steered,
-        source: &source,
-        driver: &|end| h / 2.0 * context.driver.at(&time, end, &later.unknowns(end)),
-        growth,
-    })
 }

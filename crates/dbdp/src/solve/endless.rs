@@ -70,7 +70,7 @@ fn settled(
     };
     // Without controls a trial is cheap, and the first guess may be far too short.
     let (factor, patience) = if problem.spde.controls.is_empty() { (4.0, TRIALS / 2) } else { (2.0, 2) };
-    let (mut before, mut rises, mut earlier) = (None, 0, None);
+    let (mut before, mut rises, mut earlier, mut longer) = (None, 0, None, None);
     for _ in 0..TRIALS {
         let options = RunOptions { resume: None, from: earlier.as_ref(), ..*options };
         let solution = run::solve(&rough, &problem.followed_to(horizon), options, began, &mut quiet)?;
@@ -83,11 +83,15 @@ fn settled(
             if !problem.spde.controls.is_empty() {
                 return Ok((horizon, solution));
             }
+            longer = Some((2.0 * horizon, solution));
             continue;
         }
         // A rough feedback leaves a small cost running for ever, which no horizon would mend. Noise does so truly.
         if is_settled(last) || (!is_noisy && last < LASTING * total && last > middle / 2.0) {
             return Ok((horizon, solution));
+        }
+        if let Some(longer) = longer {
+            return Ok(longer);
         }
         let lasts = before.is_some_and(|before| last >= before)
             && (last >= LASTING * total || is_noisy)

@@ -9,7 +9,7 @@ use crate::problem::{
     Calendar, Context, Equation, Local, Pace, Regulator, Resolution, Survey, deviation, or_one,
 };
 use crate::scheme::{Coverage, EXPLORING};
-use crate::settings::{Architecture, Dbdp, Sizes};
+use crate::settings::{Architecture, Dbdp, Method, Sizes};
 use crate::train::trainer;
 use crate::value::{Features, Frames, Grid, Networks};
 
@@ -61,7 +61,7 @@ impl Setup {
             let substeps = survey.pace.as_ref().map_or(1, Pace::substeps);
             // With controls, longer steps would be unstable, and the first paths must explore.
             let (least, reach) = if context.has_controls() {
-                (steps, if regulator.is_some() { 1.0 } else { EXPLORING })
+                (steps, if regulator.is_some() || context.is_quadratic() { 1.0 } else { EXPLORING })
             } else {
                 (0, sizes.reach)
             };
@@ -71,7 +71,12 @@ impl Setup {
             let sizes = limits.within(Sizes {
                 steps: sizes.steps.max(least).max(for_jumps as usize),
                 substeps,
-                width: wider * sizes.width,
+                // Units could only add errors to a quadratic u.
+                width: if context.is_quadratic() && settings.method == Method::Default {
+                    1
+                } else {
+                    wider * sizes.width
+                },
                 samples: sizes.samples * (1 + wider) / if equation.model.is_deterministic() { 4 } else { 2 },
                 reach,
                 keeps_policy: is_bent && regulator.as_ref().is_some_and(|own| own.at_rest.is_some()),

@@ -82,8 +82,8 @@ impl Trainer for Regression {
         let novelty = FADING.powi((steps - 1 - i) as i32);
         let iterations = iterations(pass, 1.0 + (CARE - 2.0) * novelty);
         let is_before_date = context.problem().exercise.is_some() && later.grid.is_switch((i + 1) as f64);
-        let kinked = if is_before_date { 1.0 } else { novelty * novelty };
-        let draws = ((context.roughness.draws(steps) as f64 * kinked) as usize).max(pass.draws);
+        let draws =
+            context.roughness.draws(steps, if is_before_date { 0 } else { steps - 1 - i }).max(pass.draws);
         let policy = match pass.policy().filter(|_| pass.sizes.keeps_policy) {
             Some(earlier) => Policy::Kept([
                 earlier.feedback(training.t)?,
@@ -98,7 +98,7 @@ impl Trainer for Regression {
             let goes_on = guess.payoff(&x).map(|payoff| [Stopping::goes_on(&fitted, &payoff)]);
             let [at_end, last] = [0, networks.nodes.len() - 1].map(|j| &networks.nodes[j]);
             let labels = Labels {
-                label: Step::new(&guess, &next, pass.coverage, &policy)?.mean_label(draws),
+                label: Step::new(&guess, &next, pass.coverage, &policy)?.with_draws(draws).labeller(),
                 is_used: goes_on.map(|outputs| Function { inputs: [x, fitted], outputs }),
                 later: Some([&at_end.law, &last.law]),
                 iterations,
@@ -108,7 +108,7 @@ impl Trainer for Regression {
                 &labels,
                 training,
                 Some(&last.net),
-                context.is_linear_quadratic || (steps - i).is_power_of_two(),
+                context.is_quadratic() || (steps - i).is_power_of_two(),
             )
         };
 

@@ -154,31 +154,50 @@ impl<'a> Table<'a> {
         Self::of(self.labels, training, columns, self.widths, self.work + work)
     }
 
-    /// The mean product of each pair of `rows` of (the coordinates, what `model` misses of the label, what it
-    /// misses of the gradient), and the work. Misses are in the units of a fit.
+    /// `rows` of (the coordinates, what `model` misses of the label, what it misses of the gradient). Misses are in
+    /// the units of a fit.
+    fn program<const O: usize>(
+        &self,
+        training: &Training,
+        model: impl FnOnce(&Expr) -> Expr,
+        rows: impl FnOnce([&Expr; 3]) -> [Expr; O],
+    ) -> Program<3, O> {
+        let Function { inputs, outputs: [value, gradient] } = Self::misses(training, model);
+        let [value, gradient] =
+            [value / self.scaling.size, gradient * Expr::constant(&self.lengths()) / self.scaling.size];
+        Function { outputs: rows([&inputs[0].apply(&training.frame.to), &value, &gradient]), inputs }
+            .compile()
+    }
+
+    /// The mean product of each pair of such [`rows`](Self::program), and the work.
     pub(super) fn gram(
         &self,
         training: &Training,
         model: impl FnOnce(&Expr) -> Expr,
         rows: impl FnOnce([&Expr; 3]) -> Expr,
     ) -> (DMatrix<f64>, f64) {
-        let Function { inputs, outputs: [value, gradient] } = Self::misses(training, model);
-        let [value, gradient] =
-            [value / self.scaling.size, gradient * Expr::constant(&self.lengths()) / self.scaling.size];
-        let rows = rows([&inputs[0].apply(&training.frame.to), &value, &gradient]);
-        let count = rows.width();
-        let (batches, work) = self.run(training, &Function { inputs, outputs: [rows] }.compile());
+        let program = self.program(training, model, |parts| [rows(parts)]);
+        let (count, (batches, work)) = (program.output_rows()[0].len(), self.run(training, &program));
         let gram = training.engine.gram(count, batches.into_iter().map(|[batch]| batch).collect());
         (gram, work + (count * count * training.samples()) as f64 / 2.0)
     }
 
+    /// The moments of such rows, and the work.
+    pub(super) fn moments<const O: usize>(
+        &self,
+        training: &Training,
+        model: impl FnOnce(&Expr) -> Expr,
+        rows: impl FnOnce([&Expr; 3]) -> [Expr; O],
+    ) -> ([Moments; O], f64) {
+        let (batches, work) = self.run(training, &self.program(training, model, rows));
+        (training.engine.moments(&batches, |batches| batches.each_ref()), work)
+    }
+
     /// The mean square of what `model` misses, in the units of a fit, and the work.
     pub(super) fn loss(&self, training: &Training, model: impl FnOnce(&Expr) -> Expr) -> [f64; 2] {
-        let Function { inputs, outputs: [value, gradient] } = Self::misses(training, model);
-        let square = value.square() + (gradient * Expr::constant(&self.lengths())).square().sum();
-        let outputs = [square.sqrt() / self.scaling.size];
-        let (misses, work) = self.run(training, &Function { inputs, outputs }.compile());
-        [training.engine.moments(&misses, |[miss]| [miss])[0].square(0), work]
+        let ([loss], work) =
+            self.moments(training, model, |[_, value, gradient]| [value.square() + gradient.dot(gradient)]);
+        [loss.mean[0], work]
     }
 
     /// The length along each coordinate over which a miss in the gradient counts.

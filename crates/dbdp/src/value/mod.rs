@@ -24,3 +24,4 @@ pub(crate) use self::grid::Grid;
 pub(crate) use self::kinds::{Net, nearest};
 pub(crate) use self::network::{Fitted, Labels, Law, Network, Outputs, Passage, Training};
 pub(crate) use self::regress::{is_poor, regress};
+pub(crate) use self::variate::operator;

@@ -55,6 +55,25 @@ fn fit_beside(
     Ok(fitted.map(|fitted| Fitted { work: fitted.work + work, ..fitted }))
 }
 
+struct ClosedForm {
+    backbone: Backbone,
+    loss: f64,
+    work: f64,
+}
+
+/// A quadratic u without any network: coordinate by coordinate if that is enough, and else as a full form.
+fn in_closed_form(start: &Backbone, table: &Table, training: &Training) -> Result<ClosedForm> {
+    let mut backbone = start.clone();
+    let [_, fitting] = backbone.refit(table, training, |_| 0.0.into())?;
+    let [loss, judging] = table.loss(training, |x| backbone.graph(&training.frame, x));
+    let work = fitting + judging;
+    if loss.sqrt() <= table.goal || start.is_quadratic() {
+        return Ok(ClosedForm { backbone, loss, work });
+    }
+    let full = in_closed_form(&start.clone().with_quadratic(table, training), table, training)?;
+    Ok(ClosedForm { work: work + full.work, ..full })
+}
+
 /// Labels the states, and fits the round's kind of network from `start`. It gives nothing if a number stops being
 /// finite. With `may_grow`, it tries whether a full quadratic form would help.
 pub(crate) fn regress(
@@ -63,7 +82,11 @@ pub(crate) fn regress(
     start: Option<&Net>,
     may_grow: bool,
 ) -> Result<Option<Fitted<Net>>> {
-    let table = match (Table::new(labels, training), start.filter(|_| training.context.has_controls())) {
+    let is_quadratic = training.context.is_quadratic();
+    let table = match (
+        Table::new(labels, training),
+        start.filter(|_| training.context.has_controls() && !is_quadratic),
+    ) {
         (Some(table), Some(start)) => table.tempered(training, value(start.parts(), training)?),
         (table, _) => table,
     };
@@ -82,6 +105,14 @@ pub(crate) fn regress(
     let present = |networks: &[Option<Net>]| networks.iter().flatten().cloned().collect::<Vec<_>>();
     let mut backbone = Backbone::at(&table, training, start.and_then(Net::backbone))?;
     let (mut work, mut loss) = (table.work, f64::NAN);
+    if is_quadratic && present(&networks).is_empty() {
+        let own = in_closed_form(&backbone, &table, training)?;
+        work += own.work;
+        if own.loss.sqrt() <= table.goal {
+            return Ok(table.fitted(Net::Backbone(own.backbone), own.loss, work));
+        }
+        backbone = backbone.with_quadratic(&table, training);
+    }
     // A few controls couple all the coordinates, from the start.
     if training.context.has_controls() && !backbone.is_quadratic() {
         backbone = backbone.with_quadratic(&table, training);

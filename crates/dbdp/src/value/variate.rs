@@ -14,7 +14,7 @@ use crate::problem::uneven;
 const FEW_MODES: usize = 4;
 
 /// A matrix, which is sparse if most of it is 0.
-pub(super) fn operator(matrix: &DMatrix<f64>) -> Result<Operator> {
+pub(crate) fn operator(matrix: &DMatrix<f64>) -> Result<Operator> {
     let entries = matrix
         .iter()
         .enumerate()

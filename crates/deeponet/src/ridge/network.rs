@@ -130,9 +130,16 @@ impl Ridge {
     pub fn graph(&self, features: &Expr) -> Expr {
         assert_eq!(features.width(), self.inputs.len(), "a ridge network needs one feature for each input");
         let g = features - Expr::constant(&self.centre);
-        let quadratic = (Expr::constant(&self.square) * &g + Expr::constant(&self.linear)).dot(&g);
         let units = self.pre_activations(&g).unary(Unary::Softplus);
-        quadratic + units.dot(&Expr::constant(&self.outer)) + self.constant
+        units.dot(&Expr::constant(&self.outer)) + self.parabolas(&g)
+    }
+
+    /// All but the units as a graph, from the centred features g.
+    ///
+    /// # Panics
+    /// If `centred` does not have one coordinate for each input.
+    pub fn parabolas(&self, centred: &Expr) -> Expr {
+        (Expr::constant(&self.square) * centred + Expr::constant(&self.linear)).dot(centred) + self.constant
     }
 
     /// w_j · g + b_j for each unit as a graph, from the centred features g.

@@ -120,7 +120,20 @@ impl<'a> Course<'a> {
                 (*span, push.iter().enumerate().map(|(k, push)| factor(k) * push / span.1.sqrt()).collect())
             },
         );
-        Route { legs: legs.collect(), length: path.norm(), is_learnable, is_familiar: false }
+        let legs: Vec<(_, Vec<_>)> = legs.collect();
+        // A bounded control moves the state less than its z says.
+        let effort = |((t, h), z): &((f64, f64), Vec<f64>)| {
+            let (driver, start) = (&self.context.driver, Expr::constant(&self.context.problem().start.mean));
+            let control =
+                |z: Expr| driver.slopes(&(t + h / 2.0).into(), &start, &Unknowns { z, ..driver.zero() }).z;
+            let shift = control(Expr::constant(z)) - control(driver.zero().z);
+            h * shift.dot(&shift).as_constant().map_or(f64::INFINITY, |square| square[0])
+        };
+        let length = match self.means {
+            Means::Noise => path.norm(),
+            Means::Control(_) => legs.iter().map(effort).sum::<f64>().sqrt().min(path.norm()),
+        };
+        Route { legs, length, is_learnable, is_familiar: false }
     }
 
     /// What the finish reads after each of up to 64 paths, with its gradient in the path if that is asked for.

@@ -212,7 +212,7 @@ pub(super) fn search(context: &Context, survey: &Survey, accuracy: f64) -> Resul
                 .is_some_and(|own| course.run(own, &[(0, &path)], false)[0].0 < DISTANT),
             ..course.route(&path, true)
         };
-        Ok(scouts.take(MOST_WELLS).map(route).collect())
+        Ok(scouts.map(route).filter(|route| route.length >= RARE).take(MOST_WELLS).collect())
     };
     let (rare, wells) = rayon::join(rare, wells);
     let still =

@@ -1,11 +1,13 @@
 //! The part of û that linear regression finds in closed form. A network learns the rest.
 
+mod diagonal;
 mod quadratic;
 mod waves;
 
 use hilbert_expr::Expr;
 use serde::{Deserialize, Serialize};
 
+use self::diagonal::Diagonal;
 use self::quadratic::Quadratic;
 use self::waves::Waves;
 use super::features::Frame;
@@ -20,6 +22,9 @@ pub(crate) struct Backbone {
     pub constant: f64,
     quadratic: Quadratic,
     waves: Waves,
+    /// Only where u is quadratic.
+    #[serde(default, skip_serializing_if = "Diagonal::is_empty")]
+    diagonal: Diagonal,
 }
 
 impl Backbone {
@@ -30,6 +35,9 @@ impl Backbone {
             backbone.waves = Waves::of(&training.context.equation, &table.scaling.law());
         }
         backbone.waves = backbone.waves.moved_to(training)?;
+        if training.context.is_quadratic() || !backbone.diagonal.is_empty() {
+            backbone.diagonal = backbone.diagonal.moved_to(table);
+        }
         Ok(if backbone.is_quadratic() { backbone.with_quadratic(table, training) } else { backbone })
     }
 
@@ -52,15 +60,19 @@ impl Backbone {
     }
 
     pub fn is_empty(&self) -> bool {
-        !self.is_quadratic() && !self.has_waves()
+        !self.is_quadratic() && !self.has_waves() && self.diagonal.is_empty()
     }
 
     pub fn suits(&self, dimension: usize) -> bool {
-        self.quadratic.suits(dimension) && self.waves.suits(dimension)
+        self.quadratic.suits(dimension) && self.waves.suits(dimension) && self.diagonal.suits(dimension)
     }
 
     pub fn graph(&self, frame: &Frame, x: &Expr) -> Expr {
-        self.quadratic.graph(&x.apply(&frame.to)) + self.waves.graph(x) + self.constant
+        let coordinates = x.apply(&frame.to);
+        self.quadratic.graph(&coordinates)
+            + self.diagonal.graph(&coordinates)
+            + self.waves.graph(x)
+            + self.constant
     }
 
     pub fn sum(terms: &[(f64, &Self)]) -> Self {
@@ -69,6 +81,9 @@ impl Backbone {
         Self {
             constant: constant + terms.iter().map(|(weight, own)| weight * own.constant).sum::<f64>(),
             quadratic,
+            diagonal: Diagonal::sum(&Vec::from_iter(
+                terms.iter().map(|(weight, own)| (*weight, &own.diagonal)),
+            )),
             waves: Waves::sum(&Vec::from_iter(terms.iter().map(|(weight, own)| (*weight, &own.waves)))),
         }
     }
@@ -81,11 +96,17 @@ impl Backbone {
         training: &Training,
         others: impl Fn(&Expr) -> Expr,
     ) -> Result<[f64; 2]> {
-        let (Self { constant, quadratic, waves }, mut work) = (self, 0.0);
+        let (Self { constant, quadratic, waves, diagonal }, mut work) = (self, 0.0);
+        let coordinates = |x: &Expr| x.apply(&training.frame.to);
+        if !diagonal.is_empty() {
+            work += diagonal.refit(table, training, &quadratic.inputs, |x| {
+                others(x) + quadratic.graph(&coordinates(x)) + waves.graph(x) + *constant
+            });
+        }
+        let others = |x: &Expr| others(x) + diagonal.graph(&coordinates(x));
         if !waves.waves.is_empty() {
-            work += waves.refit(table, training, |x| {
-                others(x) + quadratic.graph(&x.apply(&training.frame.to)) + *constant
-            })?;
+            work +=
+                waves.refit(table, training, |x| others(x) + quadratic.graph(&coordinates(x)) + *constant)?;
         }
         if quadratic.inputs.is_empty() {
             return Ok([0.0, work]);
