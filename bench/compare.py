@@ -23,6 +23,9 @@ import baseline_jax
 import eval_jax
 import growth
 import planes
+import plants
+import prototype_control
+import prototype_field
 import race
 import simulate_jax
 from score import dbdp, score_named
@@ -62,6 +65,32 @@ def library(*arguments: object) -> dict[str, float]:
 def races() -> Iterator[Row]:
     for program, arguments, goal in race.RACES:
         yield Row(*race.run(program, arguments), goal)
+
+
+def fields() -> Iterator[Row]:
+    for name, theirs in [
+        ("domains", prototype_field.solve(plants.domains())),
+        (
+            "double-wells",
+            prototype_field.solve(plants.double_wells(), steps=200, epochs=2, reach=3, rounds=3),
+        ),
+    ]:
+        # The solver holds z to ten times its tolerance, and then u to that tolerance too.
+        ours = dbdp("solve", name, "--quiet", "--tolerance", theirs["z"] / 10)
+        z = ours["errors"]["z"]["total"]
+        what = f"{name} to z {theirs['z']:.1%} (ours {z:.1%}), against `prototype_field.py`"
+        yield Row(what, ours["seconds"] if z <= theirs["z"] else float("inf"), theirs["seconds"], 10)
+
+
+def control() -> Iterator[Row]:
+    theirs = prototype_control.solve()
+    with tempfile.TemporaryDirectory() as folder:
+        ours = dbdp("solve", "burgers-actuator", "--quiet", "--value-tolerance", 1e-3, "--out", folder)
+        cost = dbdp("simulate", folder, "--controlled", "--paths", 64)["cost"]
+    what = (
+        f"burgers-actuator to the cost {theirs['cost']:.4f} (ours {cost:.4f}), against `prototype_control.py`"
+    )
+    yield Row(what, ours["seconds"] if cost <= 1.001 * theirs["cost"] else float("inf"), theirs["seconds"], 5)
 
 
 def step() -> Iterator[Row]:
@@ -120,6 +149,11 @@ def threads() -> Iterator[Row]:
     yield Row(
         f"two-wells with {samples:,} samples on two threads, against one", two, seconds(samples, 1), 1.7
     )
+    one, two = (
+        median(dbdp("solve", "domains", "--quiet", "--threads", count)["seconds"] for _ in range(3))
+        for count in (1, 2)
+    )
+    yield Row("domains on two threads, against one", two, one, 1.8)
 
 
 def check_law(ours: float, theirs: float) -> None:
@@ -166,6 +200,8 @@ def evaluate() -> Iterator[Row]:
 
 ROWS = {
     "race": races,
+    "fields": fields,
+    "control": control,
     "step": step,
     "modes": many_modes,
     "hjb": hjb,

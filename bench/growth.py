@@ -9,6 +9,7 @@ logarithms, and for data that no longer fits in a cache.
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -66,7 +67,7 @@ def commands(folder: str) -> Iterator[Row]:
         for count in (size, 10 * size):
             before(count)
             overwrite = " --overwrite" if "--out" in command else ""
-            times.append(seconds(command.replace("=N", f"={count}") + overwrite, folder))
+            times.append(seconds(re.sub(r"\bN\b", str(count), command) + overwrite, folder))
         return Row(f"`{command}`", size, unit, power, times)
 
     def states(count: int) -> None:
@@ -77,6 +78,13 @@ def commands(folder: str) -> Iterator[Row]:
     yield row("list", 1, "start", 0)
     for name in ("two-wells", "burgers", "anderson", "wave"):
         yield row(f"solve {name} --budget 0 --set space.modes=N", 45, "modes")
+    for name, size in [("hjb-100", 100), ("boundary-heat", 24), ("long-rod", 400), ("fitzhugh-nagumo", 16)]:
+        yield row(f"solve {name} --budget 0 --set space.modes=N", size, "modes")
+    yield row("solve two-wells-square --budget 0 --set space.modes=[N,16]", 16, "rows")
+    yield row("solve max-call --budget 0 --set space.modes=N", 10, "assets")
+    yield row("solve kuramoto --budget 0 --set dynamics.horizon=N", 2, "time units")
+    yield row("solve heat-control --budget 0 --sensitivities --set space.modes=N", 32, "modes")
+    yield row("simulate patches --paths 64 --set space.modes=[N,25]", 25, "rows")
     yield row("solve two-wells --budget 0 --steps=N", 30, "steps")
     yield row("solve two-wells --budget 0 --samples=N", 8192, "samples")
     yield row("solve two-wells --budget 0 --set space.modes=N --out big", 100, "modes")

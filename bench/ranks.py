@@ -2,12 +2,14 @@
 """Time one large solve on several numbers of single-threaded ranks, and project to more machines.
 
     DBDP=path/to/dbdp ranks.py 8
+    DBDP=path/to/dbdp ranks.py 4 --solve "patches --samples 8192 --budget 0"
 
 It needs a build with the `mpi` feature. `wall` is the whole job, and means something only with an
 idle core for each rank. `path` needs none: between one exchange and the next it takes the slowest
 rank's processor time, and adds those up. Open MPI itself counts the bytes and the messages.
 """
 
+import argparse
 import os
 import subprocess
 import sys
@@ -17,7 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 STEPS = 4
-SOLVE = f"allen-cahn --set space.modes=128 --samples 262144 --steps {STEPS} --width 24 --budget 0"
+SOLVE = "allen-cahn --set space.modes=128 --samples 262144 --width 24 --budget 0"
 # The network of the projection: bytes a second, and seconds for each message.
 BANDWIDTH, LATENCY = 10e9 / 8, 30e-6
 
@@ -31,7 +33,7 @@ class Run(NamedTuple):
     messages: int
 
 
-def run(ranks: int, scratch: Path) -> Run:
+def run(solve: str, ranks: int, scratch: Path) -> Run:
     timer = scratch / "segments.so"
     subprocess.check_call(["mpicc", "-shared", "-fPIC", "-o", timer, Path(__file__).with_name("segments.c")])
     counting = {"enable": 1, "enable_output": 3, "filename": scratch / "rank"}
@@ -42,7 +44,7 @@ def run(ranks: int, scratch: Path) -> Run:
     dbdp = [
         os.environ.get("DBDP", "target/release/dbdp"),
         "solve",
-        *SOLVE.split(),
+        *f"{solve} --steps {STEPS}".split(),
         "--threads",
         "1",
         "--json",
@@ -64,12 +66,17 @@ def run(ranks: int, scratch: Path) -> Run:
 
 
 if __name__ == "__main__":
-    counts = sorted({1, 2, *map(int, sys.argv[1:])})
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("ranks", type=int, nargs="*")
+    parser.add_argument("--solve", default=SOLVE, help="the arguments of `dbdp solve`")
+    options = parser.parse_args()
+    counts = sorted({1, 2, *options.ranks})
     runs = {}
-    print(f"dbdp solve {SOLVE}\nranks   wall  speed-up   path  speed-up  MB a step  messages a step")
+    print(f"dbdp solve {options.solve} --steps {STEPS}")
+    print("ranks   wall  speed-up   path  speed-up  MB a step  messages a step")
     for ranks in counts:
         with tempfile.TemporaryDirectory() as scratch:
-            runs[ranks] = this = run(ranks, Path(scratch))
+            runs[ranks] = this = run(options.solve, ranks, Path(scratch))
         print(
             f"{ranks:5} {this.wall:6.2f} {runs[1].wall / this.wall:9.2f} {this.path:6.2f}"
             f" {runs[1].path / this.path:9.2f} {this.sent / STEPS / 1e6:10.2f} {this.messages / STEPS:16.0f}",

@@ -383,3 +383,24 @@ fn a_long_chain_is_dropped_without_recursion() {
     let chain = (0..200_000).fold(x.clone(), |sum, _| sum + &x);
     assert_eq!(Function { inputs: [x], outputs: [chain] }.compile().at([&[1.0]]), [[200_001.0]]);
 }
+
+#[test]
+fn wide_parts_are_joined_and_a_long_tail_is_summed() {
+    let n = 300;
+    let function = Function::new([n], |[x]| {
+        let joined = Expr::concat(&[x.sin(), x.sum(), x.clone(), Expr::from(7.0)]);
+        // The first sum must not write over what the second still reads.
+        [&joined + x.cos().embed(1, 2 * n + 2) + joined]
+    });
+    let (x, mut scratch) = (Vec::from_iter((0..n).map(|k| k as f64 / 100.0)), Vec::new());
+    let joined =
+        Vec::from_iter(x.iter().map(|x| x.sin()).chain([x.iter().sum()]).chain(x.clone()).chain([7.0]));
+    let found = block::lane(function.compile().run([&block::repeated::<f64>(&x)], &mut scratch)[0], 5);
+    let added = |k: usize| if (1..=n).contains(&k) { x[k - 1].cos() } else { 0.0 };
+    assert!((0..joined.len()).all(|k| (found[k] - 2.0 * joined[k] - added(k)).abs() < 1e-9));
+
+    // Each term of the tail is below the rounding of the first.
+    let terms = Vec::from_iter((0..20_001).map(|k| if k == 0 { 1.0 } else { 5e-8 }));
+    let sum = Function::new([terms.len()], |[x]| [x.sum()]).compile();
+    assert!((sum.run([&block::repeated::<f32>(&terms)], &mut Vec::new())[0][0][0] - 1.001).abs() < 5e-5);
+}

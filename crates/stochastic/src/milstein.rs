@@ -143,15 +143,17 @@ impl Increment<'_> {
     }
 
     /// The same for an affine B, whose differences are its derivative. Modes with random signs
-    /// give Itô's correction: exactly for up to [`EXACT_MODES`], and without bias beyond.
+    /// give Itô's correction: exactly for up to [`EXACT_MODES`], and beyond that without bias, all at once.
     fn by_derivative(&self, derivative: &Function<3>, xi: &Expr, signs: &Expr) -> Expr {
         let iterated = |a: &Expr, b: &Expr| derivative.call([self.t, b, &self.moved_by(a)])[0].clone();
-        let ito = (0..xi.width().min(EXACT_MODES)).fold(Expr::from(0.0), |sum, group| {
-            let mask: Vec<_> = (0..xi.width()).map(|k| f64::from(k % EXACT_MODES == group)).collect();
-            let probe = signs * Expr::constant(&mask);
-            sum + iterated(&probe, &probe)
-        });
-        let levy_area = (iterated(xi, signs) - iterated(signs, xi)) / SQRT_2;
-        self.plain(xi) + self.h / 2.0 * (iterated(xi, xi) - ito + levy_area)
+        // The second terms stand in for the Lévy areas.
+        let of_noise = iterated(xi, &(xi + signs / SQRT_2));
+        let of_signs = match xi.width() {
+            m @ ..=EXACT_MODES => (0..m)
+                .map(|k| Expr::from(1.0).embed(k, m))
+                .fold(iterated(signs, &(xi / SQRT_2)), |sum, mode| sum + iterated(&mode, &mode)),
+            _ => iterated(signs, &(signs + xi / SQRT_2)),
+        };
+        self.plain(xi) + self.h / 2.0 * (of_noise - of_signs)
     }
 }

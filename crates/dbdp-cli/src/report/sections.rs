@@ -78,23 +78,19 @@ pub fn controlled(solution: &Solution) -> Result<Option<Control>> {
     if !solution.problem().driver.uses(&[Variable::Zk]) && solution.problem().spde.controls.is_empty() {
         return Ok(None);
     }
-    let (is_control, (idle, sample)) = rayon::join(
-        || solution.check_control().is_ok(),
-        || {
-            (
-                solution.uncontrolled_cost(solution.sizes().paths.min(8192) / 4, 0),
-                Sample::draw(solution, true),
-            )
-        },
+    let paths = solution.sizes().paths.min(8192) / 4;
+    let ((is_control, regulated), (idle, sample)) = rayon::join(
+        || (solution.check_control().is_ok(), solution.regulator_cost(paths, 0)),
+        || (solution.uncontrolled_cost(paths, 0), Sample::draw(solution, true)),
     );
     if !is_control {
         return Ok(None);
     }
     // The solver estimates the value by following its feedback, so that cost is known already.
     let mut costs = vec![["Cost with the feedback".into(), with_error(solution.value(), solution.error())]];
-    costs.extend(
-        idle?.map(|Cost { cost, error }| ["Cost without control".into(), with_error(cost, 2.0 * error)]),
-    );
+    for (what, cost) in [("Cost with the linear regulator", regulated?), ("Cost without control", idle?)] {
+        costs.extend(cost.map(|Cost { cost, error }| [what.into(), with_error(cost, 2.0 * error)]));
+    }
     Ok(Some(Control { costs, sample: sample? }))
 }
 

@@ -43,6 +43,9 @@ fn a_price_need_not_be_quadratic() {
     // A constant push is best, and 4 push³ + 4 = 0.
     let options = "--set 'equation.cost=push^4' --set 'equation.terminal=4 * xk[1]' --value-tolerance 1e-2";
     Shell::new().solves(CART, options, 1.0, 1e-2);
+    // Doing nothing is the top of a hump, and both dips are equally good.
+    let tie = "--set 'equation.cost=(push^2 - 1)^2' --set equation.terminal=1 --set dynamics.noise=1";
+    Shell::new().solves(CART, tie, 1.0, 1e-3);
     // The dip at push = 1 is worse than doing nothing.
     let dips = "--set 'equation.cost=push^2 + 2 * tanh(10 * push)' --set 'equation.terminal=3 - 2 * xk[1]'";
     Shell::new().solves(
@@ -118,4 +121,38 @@ fn a_plant_with_two_unstable_modes_gets_a_feedback_that_can_be_saved() {
     shell.json("dbdp solve allen-cahn-actuator --set space.modes=8 --width 8 --budget 0 --out held");
     let cost = number(&shell.json("dbdp simulate held --controlled --paths 1")["cost"]);
     assert!((5.8..6.5).contains(&cost), "{cost}");
+}
+
+#[test]
+fn the_report_has_the_cost_of_the_linear_regulator() {
+    // At 0 the plant is x′ = push, whose regulator is −x. Under that x′ = −x − x³, and the cost is log 2.
+    let (shell, endless) =
+        (Shell::new(), CART.replace("horizon = 1", "horizon = inf").replace(", terminal = 0", ""));
+    shell.write("bent.toml", endless);
+    let best = number(
+        &shell.json(
+            "dbdp solve bent.toml --set 'dynamics.drift=push - xk^3' --value-tolerance 1e-2 --out bent",
+        )["value"],
+    );
+    let report = shell.read("bent/report.html");
+    let (_, rest) = report.split_once("Cost with the linear regulator").unwrap();
+    let cost: f64 = rest.split(['>', ' ']).find_map(|word| word.parse().ok()).unwrap();
+    assert!((cost - 2f64.ln()).abs() < 0.01 && best < cost - 0.02, "{best}, {cost}");
+}
+
+#[test]
+fn a_quadratic_value_is_exact_far_from_the_training_states() {
+    // The double integrator, whose Riccati matrix is [[√3, 1], [1, √3]] long before T.
+    let cart = r#"
+        space = { basis = "euclidean", modes = 2 }
+        dynamics = { horizon = 8, generator = [[0, 1], [0, 0]], drift = "(k - 1) * push", noise = 0 }
+        start = { state = [1, 0], spread = 0.01 }
+        controls = { push = {} }
+        equation = { cost = "sum(xk^2) + push^2", terminal = 0 }
+    "#;
+    let shell = Shell::new();
+    shell.solves(cart, "--out cart", 3f64.sqrt(), 3e-3);
+    shell.write("x.csv", "-30,50");
+    let at = shell.json("dbdp eval cart --time 1 --coefficients x.csv --control");
+    assert_near(&at["push"], &[30.0 - 50.0 * 3f64.sqrt()], 0.5);
 }

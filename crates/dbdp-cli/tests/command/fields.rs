@@ -33,3 +33,17 @@ fn a_steep_function_is_treated_as_the_step_that_it_is() {
     "#;
     Shell::new().solves(digital, "--value-tolerance 5e-3", 0.617_911, 5e-3);
 }
+
+#[test]
+fn a_longer_domain_needs_no_more_steps() {
+    let steps = |modes: usize| {
+        let size = format!("--set space.modes={modes} --set space.length={}", 10 * (modes / 16));
+        let noise = "--set dynamics.noise=0.25 --set start.spread=0.1";
+        number(
+            &Shell::new()
+                .json(&format!("dbdp solve domains {size} {noise} --network ridge --samples 256 --budget 0"))
+                ["sizes"]["steps"],
+        )
+    };
+    assert_eq!(steps(17), steps(129));
+}

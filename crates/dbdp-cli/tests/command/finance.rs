@@ -78,3 +78,15 @@ fn noises_that_oppose_each_other_keep_their_sum() {
     "#;
     Shell::new().solves(species, "--value-tolerance 1e-2", 50.0, 1e-2);
 }
+
+#[test]
+fn a_spike_that_paths_step_over_is_within_the_bar() {
+    // Every path that reaches 1 can take all of it, and by reflection 2Φ(−1) of them do.
+    let spike = r#"
+        define = { payoff = "exp(-((xk[1] - 1) / 0.002)^2)" }
+        space = { basis = "euclidean", modes = 1 }
+        dynamics = { horizon = 1 }
+        equation = { terminal = "payoff", obstacle = "payoff" }
+    "#;
+    Shell::new().solves(spike, "--budget 0", 0.317_311, 5.0);
+}

@@ -12,6 +12,7 @@ use rayon::prelude::*;
 use stochastic::Stream;
 
 use super::batch::{Batch, Chunk, Labelled, Moments};
+use super::cuda::Queue;
 use super::key::{Key, Purpose};
 use super::team::Team;
 use super::tensors::Tensors;
@@ -44,7 +45,9 @@ impl Engine {
             _ if team.size() > 1 => return Err(LaunchError::RanksOnGpu { ranks: team.size() }.into()),
             #[cfg(test)]
             Device::CandleCpu => Some(Tensors::on_cpu()),
-            Device::Cuda => Some(Tensors::on_gpu()?),
+            #[cfg(test)]
+            Device::HostKernels => Some(Tensors::with_kernels(Queue::on_host())),
+            Device::Cuda => Some(Tensors::with_kernels(Queue::on_gpu()?)),
         };
         Ok(Self { team, tensors: tensors.map(Arc::new), precision: Precision::Single, seed, round: 0 })
     }

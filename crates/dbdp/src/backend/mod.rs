@@ -3,7 +3,6 @@
 
 mod batch;
 mod blocks;
-#[cfg_attr(not(feature = "cuda"), path = "no_cuda.rs")]
 mod cuda;
 mod engine;
 mod evaluate;

@@ -39,8 +39,8 @@ impl Tensors {
         Self::new(Device::Cpu, None)
     }
 
-    pub fn on_gpu() -> crate::Result<Self> {
-        Queue::open().map(|(queue, device)| Self::new(device, Some(queue)))
+    pub fn with_kernels(queue: Queue) -> Self {
+        Self::new(queue.device(), Some(queue))
     }
 
     pub fn failure(&self) -> Option<&Error> {

@@ -10,12 +10,12 @@ use hilbert_expr::{Binary, BlockMap, Expr, Function, Unary};
 use stochastic::Stream;
 
 use super::*;
-use crate::{Basis, Dbdp, Device, Gaussian, Kolmogorov, Method, Solution, Spde};
+use crate::{Architecture, Basis, Dbdp, Device, Gaussian, Kolmogorov, Method, Solution, Spde};
 
 const BLOCKS: usize = 5;
 
 fn devices() -> impl Iterator<Item = Device> {
-    [Device::CandleCpu].into_iter().chain(cfg!(feature = "cuda").then_some(Device::Cuda))
+    [Device::CandleCpu, Device::HostKernels].into_iter().chain(cfg!(feature = "cuda").then_some(Device::Cuda))
 }
 
 /// Checks that `work` gives the same numbers on each device, to this share of their length.
@@ -191,28 +191,50 @@ fn steering() -> Kolmogorov {
         .driver(|_, _, _, z| -z.norm_squared() / 2.0)
 }
 
+/// Checks that a small solve agrees with the fused one, and that its solution opens on the processor.
+fn assert_solves_alike(problem: &Kolmogorov, settings: Dbdp, devices: &[Device]) {
+    let settings = settings.steps(2).samples(256).width(4).iterations(2).budget(0.0);
+    let solve = |device| settings.clone().device(device).solve(problem).unwrap();
+    let fused = solve(Device::Cpu);
+    for &device in devices {
+        let (solution, folder) = (solve(device), tempfile::tempdir().unwrap());
+        let (ours, theirs) = (*solution.estimate(), *fused.estimate());
+        assert!((ours.value - theirs.value).abs() < 1e-4, "{ours:?} on {device:?}, not {theirs:?}");
+        assert!((ours.z.total / theirs.z.total - 1.0).abs() < 1e-2, "{ours:?} on {device:?}, not {theirs:?}");
+        assert!(device != Device::Cuda || *solve(device).estimate() == ours);
+
+        solution.save(folder.path()).unwrap();
+        let (opened, state) = (Solution::load(folder.path()).unwrap(), wavy(problem.start.mean.len()));
+        let [ours, theirs] = [opened, fused.clone()].map(|any| any.evaluate(0.5, &state).unwrap().z[0]);
+        assert!((ours - theirs).abs() < 1e-3, "{ours:?} on {device:?}, not {theirs:?}");
+    }
+}
+
 #[test]
 fn whole_solves_agree_repeat_and_open_on_the_processor() {
+    let quick = Vec::from_iter(devices().filter(|&device| device != Device::HostKernels));
     for method in [Method::Default, Method::Paper] {
-        let settings = Dbdp::new().method(method).steps(2).samples(256).width(4).iterations(2).budget(0.0);
-        let solve = |device| settings.clone().device(device).solve(&steering()).unwrap();
-        let fused = solve(Device::Cpu);
-        for device in devices() {
-            let (solution, folder) = (solve(device), tempfile::tempdir().unwrap());
-            let (ours, theirs) = (*solution.estimate(), *fused.estimate());
-            assert!((ours.value - theirs.value).abs() < 1e-4, "{ours:?} on {device:?}, not {theirs:?}");
-            assert!(
-                (ours.z.total / theirs.z.total - 1.0).abs() < 1e-2,
-                "{ours:?} on {device:?}, not {theirs:?}"
-            );
-            assert!(device != Device::Cuda || *solve(device).estimate() == ours);
+        assert_solves_alike(&steering(), Dbdp::new().method(method), &quick);
+    }
+}
 
-            solution.save(folder.path()).unwrap();
-            let opened = Solution::load(folder.path()).unwrap();
-            let [ours, theirs] =
-                [opened, fused.clone()].map(|any| any.control(0.5).unwrap().at(&[0.3, 0.2]).unwrap());
-            assert!((ours[0] - theirs[0]).abs() < 1e-3, "{ours:?} on {device:?}, not {theirs:?}");
-        }
+#[test]
+#[ignore = "it takes a minute; .ci/run calls it"]
+fn whole_solves_agree_through_the_kernels() {
+    let devices = Vec::from_iter(devices());
+    let plane =
+        Spde::heat(&Basis::product(&[Basis::sine(2).unwrap(), Basis::cosine(2).unwrap()]).unwrap(), 0.1);
+    let patches = Kolmogorov::new(plane.drift(|_, x| x - x.powi(3)), Gaussian::at(&wavy(4)), 0.5)
+        .terminal(|x| x.norm_squared());
+    let stopped = steering().driver(|_, _, y, _| -y).obstacle(|_, x| (1.0 + x.norm_squared()).log());
+    for (problem, settings) in [
+        (steering(), Dbdp::new()),
+        (steering(), Dbdp::new().method(Method::Paper)),
+        (steering().terminal(|x| x.norm_squared()), Dbdp::new()),
+        (stopped, Dbdp::new()),
+        (patches, Dbdp::new().network(Architecture::Field)),
+    ] {
+        assert_solves_alike(&problem, settings, &devices);
     }
 }
 

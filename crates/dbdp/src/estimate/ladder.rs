@@ -223,6 +223,9 @@ impl<'a> Ladder<'a> {
         let (time, hidden) = time_error([coarse, middle, fine], fastest);
         // Where every grid is too coarse for a sharp feedback, they can agree and all be off.
         let time = time.max(2.0 * self.rung(2).sums.doubt.mean.abs());
+        // So they can where all step over a spike of the obstacle.
+        let time =
+            time.max(if is_optimal { self.coverage.spike.missed(self.rung(2).paths.steps()) } else { 0.0 });
         let [_, middle, finest] = [0, 1, 2].map(|k| self.rung(k).sums.residuals);
         let tails = 1.0 + TAILS * (finest.concentration() * middle.concentration()).sqrt();
         // A payoff that none of n paths has met may still have a chance of 3 in n.

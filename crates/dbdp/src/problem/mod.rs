@@ -32,6 +32,7 @@ pub(crate) use horizon::Horizon;
 pub(crate) use jumps::{Jumps, Tilt};
 pub use kolmogorov::{Exit, Kolmogorov};
 pub(crate) use pace::Pace;
+pub(crate) use ramps::Spike;
 pub(crate) use regulator::{Local, Regulator};
 pub(crate) use resolution::Resolution;
 pub(crate) use sizes::{TINY, deviation, or_one, root_mean_square};

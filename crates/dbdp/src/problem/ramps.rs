@@ -1,8 +1,8 @@
-//! Finds the jumps and kinks of a formula by what it does, and gives each jump the derivative of a ramp.
+//! Finds the jumps, kinks and spikes of a formula by what it does, and gives each jump the derivative of a ramp.
 //!
 //! A pathwise derivative would miss a jump, or a rise that is too steep for the samples to meet.
 
-use hilbert::{LANES, Row};
+use hilbert::{LANES, Row, block};
 use hilbert_expr::{Curve, Expr, Function};
 
 use super::Equation;
@@ -17,11 +17,59 @@ const SIDE: usize = 5;
 /// A rise is sudden if one gap between points has this share of it, among this many gaps to each side.
 const SUDDEN: (f64, usize) = (0.4, 8);
 
+/// A spike is sought among so many points, over the same range.
+const FINE_POINTS: usize = 1 << 16;
+
+/// The narrowest peak of an obstacle.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Spike {
+    height: f64,
+    /// As a share of the deviation that noise builds up over the horizon.
+    width: f64,
+}
+
+impl Spike {
+    /// The narrowest among even values: from four times its width, a peak stands out little more than from that.
+    fn among(values: &[f64]) -> Option<Self> {
+        let prominence = |gap: usize| {
+            let heights =
+                values.windows(2 * gap + 1).map(|around| around[gap] - around[0].max(around[2 * gap]));
+            heights.fold(0.0, f64::max)
+        };
+        let heights = Vec::from_iter((0..FINE_POINTS.ilog2() - 1).map(|power| prominence(1 << power)));
+        let rounding = 1e-9 * values.iter().fold(0.0, |most, value| value.abs().max(most));
+        let power = heights.windows(3).position(|own| own[0] > rounding.max(own[2] / 2.0))?;
+        Some(Self {
+            height: heights[power + 2],
+            width: (2 << power) as f64 * (2 * SIDE) as f64 / FINE_POINTS as f64,
+        })
+    }
+
+    /// What paths with so many steps may miss of it, by stepping over it.
+    pub fn missed(self, steps: usize) -> f64 {
+        self.height * (1.0 - self.width * (steps as f64).sqrt()).max(0.0)
+    }
+}
+
 /// A function, and how its inputs follow from a time and a state.
 struct Site<'a, const I: usize> {
     survey: &'a Survey,
     function: &'a Function<I>,
     inputs: &'a dyn Fn(&Expr, &Expr) -> [Expr; I],
+}
+
+/// Each coordinate of a function of one number, at so many even points around a mean.
+fn read(shape: &Function<1>, (mean, deviation): (f64, f64), count: usize) -> Vec<Vec<f64>> {
+    let (program, mut lines, mut scratch) =
+        (shape.compile(), vec![Vec::new(); shape.outputs[0].width()], Vec::new());
+    for first in (0..count).step_by(LANES) {
+        let points = Row::from_fn(|i| {
+            mean + deviation * SIDE as f64 * (2.0 * (first + i) as f64 / count as f64 - 1.0)
+        });
+        let [rows] = program.run([&[points]], &mut scratch);
+        lines.iter_mut().zip(rows).for_each(|(line, row)| line.extend(row.0));
+    }
+    lines
 }
 
 fn differences(values: &[f64]) -> Vec<f64> {
@@ -53,14 +101,7 @@ impl<const I: usize> Site<'_, I> {
         if curve.is_polynomial || curve.has_step {
             return [false; 2];
         }
-        let ((mean, deviation), program) = (self.spread(&curve.argument), curve.shape.compile());
-        let (mut lines, mut scratch) = (vec![Vec::new(); curve.shape.outputs[0].width()], Vec::new());
-        for first in (0..2 * SIDE * DENSITY).step_by(LANES) {
-            let points =
-                Row::from_fn(|i| mean + deviation * ((first + i) as f64 / DENSITY as f64 - SIDE as f64));
-            let [rows] = program.run([&[points]], &mut scratch);
-            lines.iter_mut().zip(rows).for_each(|(line, row)| line.extend(row.0));
-        }
+        let lines = read(&curve.shape, self.spread(&curve.argument), 2 * SIDE * DENSITY);
         lines.iter().fold([false; 2], |[jumps, bends], line| {
             let rounding = 1e-9 * line.iter().fold(0.0, |most, value| value.abs().max(most));
             [jumps || has_jump(line, rounding), bends || has_jump(&differences(line), rounding)]
@@ -93,6 +134,27 @@ impl Survey {
     pub fn is_steep(&self, Equation { terminal, .. }: &Equation) -> bool {
         let site = Site { survey: self, function: terminal, inputs: &|_, x| [x.clone()] };
         terminal.outputs[0].curves().iter().any(|curve| site.breaks(curve).contains(&true))
+    }
+
+    /// The narrowest peak of an obstacle that may be taken at any time, along any of its curves.
+    pub fn spike(&self, Equation { problem, obstacle, .. }: &Equation) -> Option<Spike> {
+        let obstacle = obstacle.as_ref().filter(|_| problem.exercise.is_none())?;
+        let site = Site { survey: self, function: obstacle, inputs: &|t, x| [t.clone(), x.clone()] };
+        let along = |curve: Curve| {
+            let ((mean, deviation), Function { inputs, outputs: [shape] }) =
+                (site.spread(&curve.argument), curve.shape);
+            let outputs =
+                Function { inputs: [curve.value], outputs: obstacle.outputs.clone() }.call([&shape]);
+            let state = Expr::constant(&block::lane(&self.ends, 0));
+            let outputs =
+                Function { inputs: obstacle.inputs.clone(), outputs }.call([&self.time().into(), &state]);
+            Spike::among(&read(&Function { inputs, outputs }, (mean, deviation), FINE_POINTS)[0])
+        };
+        let curves = obstacle.outputs[0]
+            .curves()
+            .into_iter()
+            .filter(|curve| curve.value.width() == 1 && !curve.is_polynomial);
+        curves.filter_map(along).min_by(|a, b| a.width.total_cmp(&b.width))
     }
 
     /// Gives each jump of φ, ψ and F the derivative of a ramp. One of this `share` of its argument's

@@ -113,6 +113,9 @@ fn matrices<const I: usize, const O: usize>(program: &Program<I, O>, at: &[&[f64
 /// The problem without noise, as a sum of costs to be made least.
 struct Plant {
     start: DVector<f64>,
+    idle: DVector<f64>,
+    /// The short steps, and their length.
+    steps: usize,
     h: f64,
     /// The short steps from one of the regulator's times to the next.
     stride: usize,
@@ -130,6 +133,23 @@ struct Plant {
 }
 
 impl Plant {
+    /// Unless it is too large for dense matrices, or its controls do more than push.
+    fn of(equation: &Equation, pace: &Pace) -> Result<Option<Self>> {
+        let (problem, n) = (&equation.problem, equation.model.dimension());
+        let steps = ((problem.horizon / pace.step()).ceil() as usize).saturating_mul(pace.substeps());
+        let is_small =
+            steps <= MOST_STEPS && steps as f64 * ((n + pace.amplitude.len()) as f64).powi(3) <= MOST_WORK;
+        let suits = |own: &&Hamiltonian| {
+            own.only_pushes && is_small && problem.obstacle.is_none() && problem.exit.is_none()
+        };
+        equation
+            .hamiltonian
+            .as_ref()
+            .filter(suits)
+            .map(|own| Self::new(equation, own, pace, steps))
+            .transpose()
+    }
+
     fn new(equation: &Equation, own: &Hamiltonian, pace: &Pace, steps: usize) -> Result<Self> {
         let (n, p, h) = (equation.model.dimension(), own.idle.len(), equation.problem.horizon / steps as f64);
         let (sign, control) = (equation.problem.sign_of_cost(), Expr::input(p));
@@ -151,6 +171,8 @@ impl Plant {
         let price = Function { inputs: [&price.inputs[0], both, y, &along].map(Expr::clone), outputs };
         Ok(Self {
             start: DVector::from_column_slice(&equation.problem.start.mean),
+            idle: DVector::from_column_slice(&own.idle),
+            steps,
             h,
             stride: pace.substeps(),
             step: Function::new([1, n, p], |[t, x, control]| {
@@ -184,19 +206,32 @@ impl Plant {
     }
 
     /// The state nearest to the start at which the costs are least, if they are quadratic.
-    fn target(&self, idle: &DVector<f64>, steps: usize) -> Option<DVector<f64>> {
+    fn target(&self) -> DVector<f64> {
+        let (idle, steps) = (&self.idle, self.steps);
         let (n, both) = (self.start.len(), [self.start.as_slice(), idle.as_slice()].concat());
         let [next, _, gradient, hessian, ..] =
             matrices(&self.linearised, &[&[self.h * steps as f64 / 2.0], &both]);
         let next = DVector::from_column_slice(&next.as_slice()[..n]);
         let [_, last_gradient, last_hessian] = matrices(&self.terminal, &[next.as_slice()]);
-        let (values, axes) = symmetric_eigen(&(steps as f64 * hessian.view((0, 0), (n, n)) + last_hessian))?;
+        let Some((values, axes)) =
+            symmetric_eigen(&(steps as f64 * hessian.view((0, 0), (n, n)) + last_hessian))
+        else {
+            return self.start.clone();
+        };
         let slope = axes.tr_mul(&(steps as f64 * gradient.view((0, 0), (n, 1)) + last_gradient.column(0)));
         let least = f64::EPSILON.sqrt() * values.iter().copied().fold(0.0, f64::max);
-        Some(
-            next - axes
-                * DVector::from_fn(n, |k, _| if values[k] > least { slope[k] / values[k] } else { 0.0 }),
-        )
+        next - axes * DVector::from_fn(n, |k, _| if values[k] > least { slope[k] / values[k] } else { 0.0 })
+    }
+
+    /// A course that goes from the start to a state within about this time, which the plant need not be able to follow.
+    fn towards(&self, state: &DVector<f64>, time: f64) -> Course {
+        let at = |j: usize| state.lerp(&self.start, (-self.h * (j + 1) as f64 / time).exp());
+        Course {
+            states: (0..=self.steps).map(at).collect(),
+            controls: vec![self.idle.clone(); self.steps],
+            costs: Vec::new(),
+            total: f64::MAX,
+        }
     }
 
     /// Follows a plan, with a share of its changes in each lane. It gives all the costs, and the first lane's course.
@@ -346,35 +381,38 @@ fn stiffening(price: &DMatrix<f64>, curvature: &DMatrix<f64>) -> f64 {
 }
 
 impl Regulator {
+    fn of(Plan { locals, mut rates, .. }: Plan, at_rest: Option<Local>, costs: Vec<f64>, sign: f64) -> Self {
+        let signed = |Local { state, value, gradient, hessian }| Local {
+            state,
+            value: sign * value,
+            gradient: sign * gradient,
+            hessian: sign * hessian,
+        };
+        rates.sort_by(f64::total_cmp);
+        Self {
+            locals: locals.into_iter().map(signed).collect(),
+            at_rest: at_rest.map(signed),
+            costs,
+            rate: rates[rates.len() * 3 / 4],
+        }
+    }
+
+    /// The textbook one: that of the plant as it is linearised at the state where the costs are least.
+    pub fn linear(equation: &Equation, pace: &Pace) -> Result<Option<Self>> {
+        let plan = Plant::of(equation, pace)?
+            .and_then(|plant| plant.plan(&plant.towards(&plant.target(), 0.0), 0.0));
+        Ok(plan.map(|plan| Self::of(plan, None, Vec::new(), equation.problem.sign_of_cost())))
+    }
+
     /// It gives nothing if the problem is too large for dense matrices, or has no such course.
     pub fn new(equation: &Equation, pace: &Pace) -> Result<Option<Self>> {
-        let (problem, n) = (&equation.problem, equation.model.dimension());
-        let steps = ((problem.horizon / pace.step()).ceil() as usize).saturating_mul(pace.substeps());
-        let is_small =
-            steps <= MOST_STEPS && steps as f64 * ((n + pace.amplitude.len()) as f64).powi(3) <= MOST_WORK;
-        let suits = |own: &&Hamiltonian| {
-            own.only_pushes && is_small && problem.obstacle.is_none() && problem.exit.is_none()
-        };
-        let Some(own) = equation.hamiltonian.as_ref().filter(suits) else { return Ok(None) };
-        let plant = Plant::new(equation, own, pace, steps)?;
-
-        let idle = DVector::from_column_slice(&own.idle);
-        // A course that goes from the start to a state within about this time, which the plant need not be able to follow.
-        let towards = |state: &DVector<f64>, time: f64| {
-            let at = |j: usize| state.lerp(&plant.start, (-plant.h * (j + 1) as f64 / time).exp());
-            Course {
-                states: (0..=steps).map(at).collect(),
-                controls: vec![idle.clone(); steps],
-                costs: Vec::new(),
-                total: f64::MAX,
-            }
-        };
+        let Some(plant) = Plant::of(equation, pace)? else { return Ok(None) };
+        let (problem, steps, target) = (&equation.problem, plant.steps, plant.target());
         let tracking =
             |course: Course| plant.plan(&course, CAUTION[0]).map(|plan| plant.best(&course, &plan));
-        let target = plant.target(&idle, steps).unwrap_or_else(|| plant.start.clone());
         let search = |approach: &Option<f64>| match approach {
-            None => plant.descend(plant.follow(&towards(&plant.start, 0.0), None, Row::splat(0.0)).1),
-            Some(share) => plant.descend(tracking(towards(&target, share * pace.response()))?),
+            None => plant.descend(plant.follow(&plant.towards(&plant.start, 0.0), None, Row::splat(0.0)).1),
+            Some(share) => plant.descend(tracking(plant.towards(&target, share * pace.response()))?),
         };
         let mut found: Vec<_> = APPROACHES[..2].par_iter().filter_map(search).collect();
         if !matches!(&found[..], [(a, _), (b, _)] if (a.total - b.total).abs() <= 10.0 * SETTLED * a.total.abs())
@@ -394,11 +432,6 @@ impl Regulator {
             plan.locals.drain(..steps / plant.stride);
             at_rest = plan.locals.first().cloned();
         }
-        let (Plan { mut locals, mut rates, .. }, sign) = (plan, problem.sign_of_cost());
-        for Local { value, gradient, hessian, .. } in locals.iter_mut().chain(&mut at_rest) {
-            (*value, *gradient, *hessian) = (sign * *value, sign * &*gradient, sign * &*hessian);
-        }
-        rates.sort_by(f64::total_cmp);
-        Ok(Some(Self { locals, at_rest, costs, rate: rates[rates.len() * 3 / 4] }))
+        Ok(Some(Self::of(plan, at_rest, costs, problem.sign_of_cost())))
     }
 }

@@ -3,7 +3,7 @@
 use super::routes::{DISTANT, Route};
 use super::scouts;
 use crate::error::Result;
-use crate::problem::{Calendar, Context, Inset, Pace, Survey, Tilt};
+use crate::problem::{Calendar, Context, Inset, Pace, Spike, Survey, Tilt};
 use crate::settings::Precision;
 
 #[derive(Clone, Debug, Default)]
@@ -19,6 +19,7 @@ pub(crate) struct Coverage {
     pub sign_of_cost: f64,
     /// The payoff without noise, if it is far above any that plain paths met. No shift of the noise leads there.
     pub peak: f64,
+    pub spike: Spike,
     /// With controls, their scales. Paths then explore through them, and no scouts go out.
     pub pace: Option<Pace>,
 }
@@ -37,6 +38,7 @@ impl Coverage {
             wells,
             sign_of_cost,
             peak,
+            spike: survey.spike(&context.equation).unwrap_or_default(),
             pace: survey.pace.clone(),
         })
     }

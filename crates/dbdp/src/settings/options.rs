@@ -54,6 +54,9 @@ pub enum Device {
     /// The GPU's way of working, on candle's CPU device. It is slow, and serves to check that way.
     #[cfg(test)]
     CandleCpu,
+    /// The same with the GPU's kernels, compiled for the processor.
+    #[cfg(test)]
+    HostKernels,
 }
 
 /// The solver and its settings. What is `None` it chooses and refines; the rest stays fixed.

@@ -9,11 +9,16 @@ use super::record::{CUBIC, Solution};
 use crate::backend::{Engine, Purpose};
 use crate::error::{Error, Result, check_range};
 use crate::estimate::{Ladder, Rule, running_costs};
+use crate::problem::Regulator;
 use crate::scheme::{Coverage, Transition};
 use crate::settings::{Device, Precision};
+use crate::value::{Approximation, Networks};
 
 /// How often the grid of a cost may be halved further, while its time step shows above its noise.
 const CLIMBS: usize = 4;
+
+/// An infinite horizon has no cost to show if its last third costs this share of its first.
+const LASTING: f64 = 0.1;
 
 /// The modes of z along which the driver's convexity is checked one by one.
 const CHECKED_MODES: usize = 16;
@@ -197,7 +202,7 @@ impl Solution {
     /// variate, which leaves the mean unchanged however wrong û is.
     pub fn controlled_cost(&self, paths: usize, seed: u64) -> Result<Cost> {
         self.check_control()?;
-        self.cost(Rule::Learned { points: CUBIC }, paths, seed)
+        self.cost(self.approximation(), Rule::Learned { points: CUBIC }, paths, seed)
     }
 
     /// The expected cost of doing nothing: the same with a = 0, stopping only at T. There is none
@@ -205,10 +210,43 @@ impl Solution {
     /// with an infinite horizon, which is followed only until the *controlled* costs have died away.
     pub fn uncontrolled_cost(&self, paths: usize, seed: u64) -> Result<Option<Cost>> {
         let can_idle = self.context.has_controls() || self.context.driver.can_idle();
-        match (can_idle && !self.problem().is_endless).then(|| self.cost(Rule::Idle, paths, seed)) {
+        match (can_idle && !self.problem().is_endless)
+            .then(|| self.cost(self.approximation(), Rule::Idle, paths, seed))
+        {
             // An unstable plant may have no finite cost without its controls.
             Some(Err(Error::NotFinite { .. })) if self.context.has_controls() => Ok(None),
             cost => cost.transpose(),
+        }
+    }
+
+    /// The expected cost of the linear regulator: the best feedback for the plant as it is linearised where its costs
+    /// are least, within the bounds of the controls. There is none if the problem is linear and quadratic itself, if it
+    /// is too large for dense matrices, if its controls do more than push, or if that feedback does not hold the plant.
+    pub fn regulator_cost(&self, paths: usize, seed: u64) -> Result<Option<Cost>> {
+        let (own, equation) = (self.approximation(), &self.context.equation);
+        if !self.context.has_controls() || self.context.is_linear_quadratic {
+            return Ok(None);
+        }
+        let coverage = self.coverage()?;
+        let Some(regulator) =
+            coverage.pace.as_ref().map_or(Ok(None), |pace| Regulator::linear(equation, pace))?
+        else {
+            return Ok(None);
+        };
+        let mut networks =
+            Networks::of(&regulator, self.context.horizon(), own.frames, &own.networks.node(0).law.scale)?;
+        if self.problem().is_endless {
+            networks.make_stationary();
+        }
+        let approximation = Approximation { networks: &networks, ..own };
+        let [first, _, last] =
+            if self.problem().is_endless { running_costs(approximation, coverage)? } else { [0.0; 3] };
+        match self.cost(approximation, Rule::Learned { points: 2 }, paths, seed) {
+            Ok(Cost { cost, error }) => {
+                Ok((last <= LASTING * first).then_some(Cost { cost, error: error + last }))
+            }
+            Err(Error::NotFinite { .. }) => Ok(None),
+            Err(error) => Err(error),
         }
     }
 
@@ -225,16 +263,16 @@ impl Solution {
         self.context.equation.model.is_additive() && !self.is_deterministic()
     }
 
-    fn cost(&self, rule: Rule, paths: usize, seed: u64) -> Result<Cost> {
+    fn cost(&self, approximation: Approximation, rule: Rule, paths: usize, seed: u64) -> Result<Cost> {
         check_range("paths", paths as f64, 1.0, 1e10)?;
         // No round of training has this number, so the paths are new.
         let engine = self.engine(seed)?.in_round(usize::from(u16::MAX));
-        let mut ladder =
-            Ladder::new(self.approximation(), self.coverage()?, (rule, 0.0), &engine, [paths, 1])?;
+        let mut ladder = Ladder::new(approximation, self.coverage()?, (rule, 0.0), &engine, [paths, 1])?;
         let is_sharp = |ladder: &Ladder| {
             let reading = ladder.read(false);
-            reading.error.time <= reading.standard_error.max(self.error() / 10.0)
-                || ladder.work_to_climb().is_none()
+            // The cost of another policy is needed only beside its distance from the best.
+            let doubt = self.error().max((reading.value - self.value()).abs());
+            reading.error.time <= reading.standard_error.max(doubt / 10.0) || ladder.work_to_climb().is_none()
         };
         for _ in 0..CLIMBS {
             if is_sharp(&ladder) {

@@ -28,7 +28,8 @@ pub(super) fn solve(
     observer: Observer,
 ) -> Result<Solution> {
     let began = Instant::now();
-    let (horizon, trial) = match Horizon::of(problem, SETTLED * settings.accuracy())? {
+    // The bar is half the tolerance, and holds twice what is left out.
+    let (horizon, trial) = match Horizon::of(problem, SETTLED / 4.0 * settings.accuracy())? {
         Horizon::Discounted(horizon) => {
             return run::solve(settings, &problem.followed_to(horizon), options, began, observer);
         }

@@ -69,6 +69,8 @@ pub(super) struct Limits {
     pub settings: Dbdp,
     /// The coefficients of a state.
     pub dimension: usize,
+    /// The modes of the noise, or without any those coefficients. The others follow from them.
+    pub freedom: usize,
     /// The fewest steps that hold every switch.
     pub fewest_steps: usize,
     /// Whether more steps than those are of no use.
@@ -118,7 +120,7 @@ impl Limits {
     pub fn with_network(&self, network: Architecture, sizes: Sizes) -> Sizes {
         let Sizes { samples, width, iterations, .. } = FIRST;
         let (samples, width) = match network {
-            Architecture::Field => (samples.min(FIELD_LABELS / self.dimension), FIELD_WIDTH),
+            Architecture::Field => (samples.min(FIELD_LABELS / self.freedom), FIELD_WIDTH),
             _ => (samples, width),
         };
         let sizes = self.within(Sizes { network, samples: samples.max(1), width, iterations, ..sizes });

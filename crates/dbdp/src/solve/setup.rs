@@ -42,6 +42,11 @@ impl Setup {
         let mut limits = Limits {
             settings: settings.clone(),
             dimension: context.dimension(),
+            freedom: if equation.model.is_deterministic() {
+                context.dimension()
+            } else {
+                context.noise_modes()
+            },
             fewest_steps: calendar.switches.len() + 1,
             // Between the dates, û is then of no use to anyone.
             leaps: context.can_leap() && settings.value_tolerance.is_some(),
@@ -103,9 +108,7 @@ impl Setup {
         let frames = features.frames(equation)?;
         let at_rest = regulator.as_ref().and_then(|own| own.at_rest.as_ref()).map(Local::function);
         let radius = vec![or_one(deviation(&survey.ends)); context.dimension()];
-        let networks = |own: Regulator| {
-            Networks::of(&own, Grid::even(context.horizon(), own.locals.len() - 1), &frames, &radius)
-        };
+        let networks = |own: Regulator| Networks::of(&own, context.horizon(), &frames, &radius);
         let regulator = regulator.map(networks).transpose()?;
         Ok((
             Self {

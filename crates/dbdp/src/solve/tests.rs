@@ -9,7 +9,15 @@ use crate::settings::{Dbdp, Precision, Rules, Sizes};
 use crate::solution::Outcome;
 
 fn limits(settings: Dbdp) -> Limits {
-    Limits { settings, dimension: 8, fewest_steps: 1, leaps: false, least_reach: 1.0, order: 2.0 }
+    Limits {
+        settings,
+        dimension: 8,
+        freedom: 32,
+        fewest_steps: 1,
+        leaps: false,
+        least_reach: 1.0,
+        order: 2.0,
+    }
 }
 
 /// A round whose only error is that of u, with these parts from the time step and from training.

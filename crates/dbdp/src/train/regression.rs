@@ -91,6 +91,8 @@ impl Trainer for Regression {
             ]),
             None => Policy::Boldest,
         };
+        // u changes its shape soon after T, and then gradually.
+        let may_grow = (steps - i).is_power_of_two() || (steps - i).is_multiple_of(steps.div_ceil(4));
         let train = |networks: &Networks, guess: &[(f64, usize)]| {
             let approximation = pass.approximation(networks);
             let (guess, next) = (approximation.blend(i as f64, guess)?, approximation.at((i + 1) as f64, 1)?);
@@ -104,12 +106,7 @@ impl Trainer for Regression {
                 iterations,
             };
             let last = pass.guide.map_or(last, |guide| guide.near(training.t));
-            regress(
-                &labels,
-                training,
-                Some(&last.net),
-                context.is_quadratic() || (steps - i).is_power_of_two(),
-            )
+            regress(&labels, training, Some(&last.net), may_grow)
         };
 
         // An error in the problem's own controls counts only squared, so those of the next node will do.

@@ -42,10 +42,11 @@ impl Networks {
     /// The u of a regulator, which counts as known within this `radius` of its course.
     pub fn of(
         Regulator { locals, .. }: &Regulator,
-        grid: Grid,
+        horizon: f64,
         frames: &Frames,
         radius: &[f64],
     ) -> Result<Self> {
+        let grid = Grid::even(horizon, locals.len() - 1);
         let node = |(local, i): (&Local, usize)| {
             let frame = frames.at(grid.time(i as f64))?;
             let (centre, reductions) =

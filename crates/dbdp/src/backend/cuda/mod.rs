@@ -5,21 +5,26 @@
 //! ready. A tensor from here holds its numbers only after [`Queue::flush`].
 
 mod card;
+mod driver;
 mod encode;
+#[cfg(test)]
+mod host;
+#[cfg(feature = "cuda")]
+mod nvidia;
 
 use std::collections::{BTreeMap, HashMap};
 
-use candle_core::{Device, Result, Tensor, TensorId};
+use candle_core::{DType, Device, Result, Tensor, TensorId};
 use deeponet::ridge::Pass;
 use hilbert::LANES;
 use hilbert_expr::{Operation, Program};
 
 use self::card::{Card, Extent, threads_for};
+use self::driver::Driver;
 use self::encode::{encode, input_rows, split};
 use super::batch::Chunk;
-use super::evaluate::{Matrices, cause};
+use super::evaluate::Matrices;
 use super::key::Key;
-use crate::error::LaunchError;
 
 /// The most numbers, and the most tensors, that waiting work may keep alive. The second is also
 /// below the most jobs that one launch can have.
@@ -57,19 +62,35 @@ impl Waiting {
 
 #[derive(Debug)]
 pub struct Queue {
-    card: &'static Card,
+    card: Card,
     waiting: Waiting,
 }
 
 impl Queue {
-    /// An empty queue for the first GPU, and candle's name for that.
-    pub fn open() -> crate::Result<(Self, Device)> {
-        let card = Card::first().map_err(|error| LaunchError::NoGpu { cause: cause(error).into() })?;
-        Ok((Self { card, waiting: Waiting::default() }, Device::Cuda(card.device.clone())))
+    fn new(driver: &'static dyn Driver) -> Self {
+        Self { card: Card(driver), waiting: Waiting::default() }
+    }
+
+    /// An empty queue for the first GPU.
+    pub fn on_gpu() -> crate::Result<Self> {
+        let driver = cfg_select! {
+            feature = "cuda" => nvidia::first(),
+            _ => Err(crate::error::LaunchError::NoCuda.into()),
+        };
+        driver.map(Self::new)
+    }
+
+    #[cfg(test)]
+    pub fn on_host() -> Self {
+        Self::new(&*host::HOST)
+    }
+
+    pub fn device(&self) -> Device {
+        self.card.0.device()
     }
 
     fn blank(&mut self, rows: usize, samples: usize, depth: usize) -> Result<Tensor> {
-        let tensor = self.card.blank(rows, samples)?;
+        let tensor = self.card.0.blank([rows, samples], DType::F32)?;
         self.waiting.numbers += rows * samples;
         self.waiting.depths.insert(tensor.id(), depth);
         self.waiting.held.push(tensor.clone());
@@ -86,7 +107,7 @@ impl Queue {
     pub fn normals(&mut self, key: Key, chunk: &Chunk, rows: usize) -> Result<Tensor> {
         self.make_room()?;
         let normals = self.blank(rows, chunk.len() * LANES, 0)?;
-        let wide = [self.card.address(&normals)?, key.seed, key.purpose, key.step as u64].map(split);
+        let wide = [self.card.0.address(&normals)?, key.seed, key.purpose, key.step as u64].map(split);
         self.waiting.draws.extend(wide.as_flattened());
         self.waiting.draws.extend([chunk.start, chunk.len(), rows, 0].map(|size| size as u32));
         Ok(normals)
@@ -116,7 +137,7 @@ impl Queue {
             None => {
                 let words = encode(program, |operator| {
                     self.waiting.held.push(matrices.transposed(operator)?);
-                    card.address(&self.waiting.held[self.waiting.held.len() - 1])
+                    card.0.address(&self.waiting.held[self.waiting.held.len() - 1])
                 })?;
                 self.waiting.push(&words)
             }
@@ -131,7 +152,9 @@ impl Queue {
         let ends = outputs.iter().zip(program.output_rows().map(|rows| rows.start));
         let mut ports = Vec::new();
         for (tensor, row) in inputs.into_iter().zip(starts).chain(ends) {
-            ports.extend(split(card.address(tensor)?).into_iter().chain([row as u32, tensor.dim(0)? as u32]));
+            ports.extend(
+                split(card.0.address(tensor)?).into_iter().chain([row as u32, tensor.dim(0)? as u32]),
+            );
         }
         let job = [place, self.waiting.push(&ports), program.tape().count(), I, O, samples];
 
@@ -160,7 +183,7 @@ impl Queue {
         let first_draw = waiting.push(&draws);
         let launches: Vec<_> =
             launches.into_values().map(|(extent, jobs)| (waiting.push(&jobs), extent)).collect();
-        let words = self.card.device.clone_htod(&waiting.words)?;
+        let words = Tensor::new(&waiting.words[..], &self.device())?;
         if !draws.is_empty() {
             self.card.draw_normals(&words, first_draw, draws.len() / DRAW_WORDS)?;
         }
