@@ -1,4 +1,4 @@
-"""domains, double-wells and burgers-actuator in JAX, for their rivals. A row is the coefficients of one state."""
+"""domains, double-wells and burgers-actuator in JAX, for their rivals. Each state is a row."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -46,6 +46,9 @@ fn a_price_need_not_be_quadratic() {
     // Doing nothing is the top of a hump, and both dips are equally good.
     let tie = "--set 'equation.cost=(push^2 - 1)^2' --set equation.terminal=1 --set dynamics.noise=1";
     Shell::new().solves(CART, tie, 1.0, 1e-3);
+    // A narrow dip lies beside a wide one. The least price is at −2.9712.
+    let narrow = "--set 'equation.cost=push^2 / 2 - 6.5 * exp(-8 * (push + 3)^2)' --set equation.terminal=0";
+    Shell::new().solves(CART, narrow, -2.04300, 1e-3);
     // The dip at push = 1 is worse than doing nothing.
     let dips = "--set 'equation.cost=push^2 + 2 * tanh(10 * push)' --set 'equation.terminal=3 - 2 * xk[1]'";
     Shell::new().solves(
@@ -155,4 +158,16 @@ fn a_quadratic_value_is_exact_far_from_the_training_states() {
     shell.write("x.csv", "-30,50");
     let at = shell.json("dbdp eval cart --time 1 --coefficients x.csv --control");
     assert_near(&at["push"], &[30.0 - 50.0 * 3f64.sqrt()], 0.5);
+}
+
+#[test]
+fn a_better_well_is_found_beyond_a_ridge() {
+    // A constant push to x costs x² / 10, so the far well gives 25 / 11 − 8, and the near one 0.
+    let wells = "--set 'equation.cost=push^2 / 10' --set 'equation.terminal=min(xk[1]^2, (xk[1] - 5)^2 - 8)'";
+    Shell::new().solves(
+        CART,
+        &format!("{wells} --set start.state=0 --value-tolerance 1e-2"),
+        25.0 / 11.0 - 8.0,
+        1e-2,
+    );
 }

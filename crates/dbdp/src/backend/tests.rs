@@ -15,7 +15,12 @@ use crate::{Architecture, Basis, Dbdp, Device, Gaussian, Kolmogorov, Method, Sol
 const BLOCKS: usize = 5;
 
 fn devices() -> impl Iterator<Item = Device> {
-    [Device::CandleCpu, Device::HostKernels].into_iter().chain(cfg!(feature = "cuda").then_some(Device::Cuda))
+    // The fibres that stand in for a GPU's threads need glibc.
+    let has_fibres = cfg!(all(target_os = "linux", target_env = "gnu"));
+    let others = [(has_fibres, Device::HostKernels), (cfg!(feature = "cuda"), Device::Cuda)];
+    [Device::CandleCpu]
+        .into_iter()
+        .chain(others.into_iter().filter_map(|(has, device)| has.then_some(device)))
 }
 
 /// Checks that `work` gives the same numbers on each device, to this share of their length.

@@ -216,6 +216,9 @@ impl<'a> Ladder<'a> {
         // Next to a singularity in t the order can be anything, and noise may hide how low it is.
         let order = if self.coverage.inset == Inset::Gauss {
             0.25
+        } else if self.coverage.spike.is_some() {
+            // Paths pass the peak of an obstacle between the nodes, as they pass a barrier.
+            0.5
         } else {
             self.approximation.context.roughness.order()
         };
@@ -224,8 +227,9 @@ impl<'a> Ladder<'a> {
         // Where every grid is too coarse for a sharp feedback, they can agree and all be off.
         let time = time.max(2.0 * self.rung(2).sums.doubt.mean.abs());
         // So they can where all step over a spike of the obstacle.
-        let time =
-            time.max(if is_optimal { self.coverage.spike.missed(self.rung(2).paths.steps()) } else { 0.0 });
+        let missed =
+            self.coverage.spike.filter(|_| is_optimal).map(|own| own.missed(self.rung(2).paths.steps()));
+        let time = time.max(missed.unwrap_or(0.0));
         let [_, middle, finest] = [0, 1, 2].map(|k| self.rung(k).sums.residuals);
         let tails = 1.0 + TAILS * (finest.concentration() * middle.concentration()).sqrt();
         // A payoff that none of n paths has met may still have a chance of 3 in n.

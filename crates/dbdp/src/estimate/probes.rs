@@ -288,9 +288,10 @@ impl Prober<'_> {
     /// (x, traits, two gaps on the grid, two on the halved grid) ↦ the verdicts on free probes, and on steered ones.
     fn verdicts(&self, (node, share): (usize, f64)) -> Result<Program<6, 2>> {
         let (context, now) = (self.approximation.context, self.approximation.at(node as f64, 1)?);
-        let [cubic, quartic] = [4, 5].map(|points| self.approximation.at(node as f64 + 0.5, points));
+        let [linear, cubic, quartic] =
+            [2, 4, 5].map(|points| self.approximation.at(node as f64 + 0.5, points));
         let (n, horizon, cubic, quartic) = (context.dimension(), context.horizon(), cubic?, quartic?);
-        let m = context.driver.zero().z.width();
+        let (m, linear) = (context.driver.zero().z.width(), linear?);
         let verdicts =
             Function::new([n, Traits::NORMALS, 1 + m, 1 + m, 1 + m, 1 + m], |[x, traits, gaps @ ..]| {
                 let (here, goes_on, t) = (now.unknowns(x), now.goes_on(x), context.inside(now.t));
@@ -299,7 +300,7 @@ impl Prober<'_> {
                 let [coarse_first, coarse_second, first, second] =
                     gaps.map(|gap| Outputs { u: gap.select([0]), z: gap.select(1..=m) + &mismatch });
                 let (quartic, cubic) = (quartic.at(x), cubic.at(x));
-                let between = Outputs { u: quartic.u - cubic.u, z: quartic.z - cubic.z };
+                let between = Outputs { u: quartic.u - cubic.u, z: quartic.z - &cubic.z };
                 // With a price, the error of the controls takes the place of that of z.
                 let is_priced = context.equation.hamiltonian.as_ref().is_some_and(|own| own.is_priced);
                 let control = |z: Expr| context.control(&t, x, &Unknowns { z, ..here.clone() });
@@ -343,9 +344,14 @@ impl Prober<'_> {
                 let in_z = |gap: &Outputs| bend(gap) - in_u(gap);
                 let span = &goes_on * (share * self.nodes.len() as f64 * horizon)
                     / (1.0 + horizon * (-context.driver.slopes(&t, x, &here).y).max(0.0));
+                // The value's feedback is linear between the nodes, and so is off there by more than at them.
+                let off_nodes = match context.has_controls() {
+                    true => bend(&Outputs { u: 0.0.into(), z: 2.0 * (cubic.z - linear.at(x).z) }) / 2.0,
+                    false => 0.0.into(),
+                };
                 let bends = Bends {
                     of_u: &span * (in_u(&sum) - in_u(&difference)),
-                    of_z: &span * (in_z(&sum) - in_z(&difference)),
+                    of_z: &span * (in_z(&sum) - in_z(&difference) + off_nodes),
                     noisy: &goes_on * bend(&Outputs { u: 0.0.into(), z: sum.z.clone() }),
                     square: &goes_on * sum.z.dot(&sum.z) / 4.0,
                 };
@@ -464,5 +470,12 @@ pub(crate) fn probe(
     } else {
         remainder(&steered, approximation.context)
     };
-    Ok(Findings { u: measured(&free, U), z: measured(&free, Z), remainder, work })
+    let [mut u, mut z] = [U, Z].map(|rows| measured(&free, rows));
+    if context.is_quadratic() && approximation.networks.are_closed_forms() {
+        // The fits are exact, so what shows on the grid comes from the steps too.
+        for Measured { error, .. } in [&mut u, &mut z] {
+            (error.time, error.training) = (error.time.hypot(error.training), 0.0);
+        }
+    }
+    Ok(Findings { u, z, remainder, work })
 }

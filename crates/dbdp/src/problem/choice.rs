@@ -1,7 +1,5 @@
 //! The controls that make a function least within their bounds, as a graph.
 
-use std::ops::RangeInclusive;
-
 use hilbert::nalgebra::DMatrix;
 use hilbert::{Family, Grid, LANES, Mesh, Operator, block};
 use hilbert_expr::{Expr, Function, Unary};
@@ -23,8 +21,13 @@ const MOST_INVERTED: usize = 2048;
 /// The even values of one bounded control from the best of which Newton's method starts.
 const TRIALS: usize = 9;
 
-/// The powers of 2 that are tried instead where a bound is missing, unless the objective is convex at them all.
-const OCTAVES: RangeInclusive<i32> = -4..=5;
+/// The values of one control at which its objective is scanned. Without two bounds they spread as sinh(this × r) / this
+/// for r in (−1, 1), which is to ±190 at about 2% apart.
+const SCANNED: usize = 1024;
+const REACH: f64 = 8.0;
+
+/// The most convex stretches that are searched.
+const MOST_STRETCHES: usize = 5;
 
 /// A bound that stands for none. Sums of it stay finite in `f32`.
 const FAR: f64 = 1e30;
@@ -222,39 +225,72 @@ impl Choice<'_> {
         Ok((0..steps).fold(if is_quadratic { idle } else { at_points.inside() }, step))
     }
 
-    /// Newton's method for each control by itself. A step that leaves the bracket halves it instead.
+    /// The best of each control by itself. The objective of a single one may have several dips, or be least at a bound.
     fn bracketed(&self, levers: &Levers, slope: &Expr, curvature: &Expr) -> Expr {
-        let [mut low, mut high] = [&levers.low, &levers.high].map(|bounds| Expr::constant(bounds));
-        let mut values = levers.inside();
+        let [low, high] = [&levers.low, &levers.high].map(|bounds| Expr::constant(bounds));
+        let descend =
+            |start: Expr, bracket: [Expr; 2]| self.newton(levers, [slope, curvature], start, bracket);
+        let (&[least], &[most]) = (&levers.low[..], &levers.high[..]) else {
+            return descend(levers.inside(), [low, high]);
+        };
         let best_of = |trials: Vec<Expr>| {
             let cost = |trial: &Expr| self.at(&self.objective.outputs[0], trial);
             let better =
                 |best: Expr, trial: Expr| &best + (cost(&best) - cost(&trial)).step() * (trial - &best);
             trials.into_iter().reduce(better).expect("there are trials")
         };
-        // The objective of one control may have several dips, or be least at a bound.
-        let range = Some([levers.low[0], levers.high[0]])
-            .filter(|[low, high]| levers.low.len() == 1 && high - low < FAR);
-        if let Some([least, most]) = range {
+        let mut trials = if most - least < FAR {
+            // Where it dips may depend on the state.
             let gap = (most - least) / TRIALS as f64;
-            values = best_of((0..TRIALS).map(|j| (least + gap * (j as f64 + 0.5)).into()).collect());
-            (low, high) = (low.max(&values - gap), high.min(&values + gap));
-        } else if levers.low.len() == 1 {
-            let number = |graph: &Expr, trial: f64| {
-                (self.typical)(&self.at(graph, &trial.into())).as_constant().map_or(f64::NAN, |own| own[0])
-            };
-            let bound =
-                [levers.low[0], levers.high[0]].into_iter().find(|own| own.abs() < FAR).unwrap_or(0.0);
-            let trials = OCTAVES.flat_map(|power| [-1.0, 1.0].map(|side| bound + side * 2f64.powi(power)));
-            let is_allowed = |&trial: &f64| {
-                (levers.low[0]..levers.high[0]).contains(&trial)
-                    && number(&self.objective.outputs[0], trial).abs() < FAR
-            };
-            let trials = Vec::from_iter(trials.filter(is_allowed));
-            if trials.iter().any(|&trial| number(curvature, trial) < 0.0) {
-                values = best_of(trials.into_iter().map(Expr::from).collect());
-            }
-        }
+            let start = best_of((0..TRIALS).map(|j| (least + gap * (j as f64 + 0.5)).into()).collect());
+            let bracket = [low.max(&start - gap), high.min(&start + gap)];
+            vec![descend(start, bracket), low, high]
+        } else {
+            vec![descend(levers.inside(), [low, high])]
+        };
+        let stretches = self.convex_stretches([least, most], curvature);
+        trials.extend(
+            stretches.into_iter().map(|[from, start, to]| descend(start.into(), [from.into(), to.into()])),
+        );
+        best_of(trials)
+    }
+
+    /// Unless the objective of one control is convex throughout at a typical point, the stretches on which it is: the
+    /// start of each, its lowest trial and its end. Each has at most one dip, whatever the slope of u is.
+    fn convex_stretches(&self, [least, most]: [f64; 2], curvature: &Expr) -> Vec<[f64; 3]> {
+        let origin = [least, most].into_iter().find(|own| own.abs() < FAR).unwrap_or(0.0);
+        let point = |j: usize| match (j as f64 + 0.5) / SCANNED as f64 {
+            share if most - least < FAR => least + share * (most - least),
+            share => origin + (REACH * (2.0 * share - 1.0)).sinh() / REACH,
+        };
+        let points = Vec::from_iter((0..SCANNED).map(point).filter(|own| (least..most).contains(own)));
+        let outputs = [&self.objective.outputs[0], curvature].map(self.typical);
+        let mut scan = Function { inputs: [self.control().clone()], outputs }.compile().single();
+        let readings = Vec::from_iter(points.iter().map(|&point| scan.run([&[point]]).map(|own| own[0])));
+        let is_concave = |j: &usize| readings[*j][1] < 0.0;
+        let places = Vec::from_iter((0..points.len()).filter(|&j| readings[j][0].abs() < FAR));
+        let runs = places
+            .chunk_by(|a, b| is_concave(a) == is_concave(b))
+            .filter(|run| run.len() < places.len() && !is_concave(&run[0]));
+        let stretch = |run: &[usize]| {
+            let lowest = run.iter().min_by(|&&a, &&b| readings[a][0].total_cmp(&readings[b][0]))?;
+            let before = run[0].checked_sub(1).map_or(least, |j| points[j]);
+            Some([before, points[*lowest], points.get(run[run.len() - 1] + 1).copied().unwrap_or(most)])
+        };
+        let mut stretches = Vec::from_iter(runs.filter_map(stretch));
+        stretches.sort_by(|a, b| (a[1] - origin).abs().total_cmp(&(b[1] - origin).abs()));
+        stretches.truncate(MOST_STRETCHES);
+        stretches
+    }
+
+    /// Newton's method for each control by itself. A step that leaves the bracket halves it instead.
+    fn newton(
+        &self,
+        levers: &Levers,
+        [slope, curvature]: [&Expr; 2],
+        mut values: Expr,
+        [mut low, mut high]: [Expr; 2],
+    ) -> Expr {
         for _ in 0..BRACKETED_STEPS {
             let (slope, curvature) = (self.at(slope, &values), self.at(curvature, &values));
             let rises = slope.step();
@@ -274,7 +310,7 @@ impl Choice<'_> {
             let length = &fits * wanted.min(&room) + (1.0 - &fits) * (0.5 + 0.25 * is_bound) * room;
             values = values + (1.0 - 2.0 * rises) * length;
         }
-        best_of([values].into_iter().chain(range.into_iter().flatten().map(Expr::from)).collect())
+        values
     }
 }
 

@@ -231,9 +231,9 @@ impl Pace {
         Ok(found.expect("a span was tried"))
     }
 
-    /// Makes the steps short enough for a feedback that pulls at this rate.
-    pub fn follow(&mut self, rate: f64) {
-        self.of_feedback = self.of_feedback.min(1.0 / rate);
+    /// Makes the steps short enough for a feedback that pulls at this rate, and a running cost of this size typical.
+    pub fn follow(&mut self, rate: f64, cost: f64) {
+        (self.of_feedback, self.typical) = (self.of_feedback.min(1.0 / rate), self.typical.max(cost));
     }
 
     /// The longest step of a first round.

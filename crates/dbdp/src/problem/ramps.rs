@@ -21,7 +21,7 @@ const SUDDEN: (f64, usize) = (0.4, 8);
 const FINE_POINTS: usize = 1 << 16;
 
 /// The narrowest peak of an obstacle.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Spike {
     height: f64,
     /// As a share of the deviation that noise builds up over the horizon.

@@ -79,7 +79,12 @@ impl Survey {
         let mut pace = Pace::of(equation)?;
         let regulator = pace.as_ref().map_or(Ok(None), |pace| Regulator::new(equation, pace))?;
         if let Some((pace, regulator)) = pace.as_mut().zip(regulator.as_ref()) {
-            pace.follow(regulator.rate);
+            // Its course may lead to a well whose costs are far from those at the start.
+            let phi = equation.terminal.compile();
+            let [first, last] = [&equation.problem.start.mean[..], regulator.locals[0].state.as_slice()]
+                .map(|x| phi.at([x])[0][0]);
+            let cost = (last - first).abs() + regulator.costs.iter().sum::<f64>();
+            pace.follow(regulator.rate, cost / equation.problem.horizon);
         }
         Ok((Self::at_pace(equation, pace)?, regulator))
     }

@@ -19,7 +19,7 @@ pub(crate) struct Coverage {
     pub sign_of_cost: f64,
     /// The payoff without noise, if it is far above any that plain paths met. No shift of the noise leads there.
     pub peak: f64,
-    pub spike: Spike,
+    pub spike: Option<Spike>,
     /// With controls, their scales. Paths then explore through them, and no scouts go out.
     pub pace: Option<Pace>,
 }
@@ -38,7 +38,7 @@ impl Coverage {
             wells,
             sign_of_cost,
             peak,
-            spike: survey.spike(&context.equation).unwrap_or_default(),
+            spike: survey.spike(&context.equation),
             pace: survey.pace.clone(),
         })
     }

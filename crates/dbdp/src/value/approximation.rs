@@ -72,6 +72,11 @@ impl Networks {
         self.nodes.len() == if self.is_stationary { 1 } else { self.grid.steps() + 1 }
     }
 
+    /// Whether every fit was found in closed form.
+    pub fn are_closed_forms(&self) -> bool {
+        self.nodes.iter().all(|node| matches!(node.net, Net::Backbone(_)))
+    }
+
     /// Keeps only the node at time 0, for all times.
     pub fn make_stationary(&mut self) {
         self.nodes.drain(..self.nodes.len() - 1);

@@ -55,6 +55,11 @@ impl Backbone {
         !self.quadratic.inputs.is_empty()
     }
 
+    /// Whether its quadratic form reads this many coordinates.
+    pub fn couples(&self, count: usize) -> bool {
+        self.quadratic.inputs.len() >= count
+    }
+
     pub fn has_waves(&self) -> bool {
         !self.waves.waves.is_empty()
     }

@@ -1,7 +1,4 @@
-//! The best course of the plant without noise, and the linear regulator that holds it to that course.
-//!
-//! This is Li and Todorov's iterative LQR, with the bounds of Tassa, Mansard and Todorov. An unstable plant
-//! leaves the states that matter, so the first training paths follow this feedback.
+//! The plant without noise: its courses, and Riccati's equation along each.
 
 use hilbert::dense::{Cholesky, product, symmetric_eigen};
 use hilbert::nalgebra::{DMatrix, DVector};
@@ -10,9 +7,9 @@ use hilbert_expr::{Expr, Function, Program};
 use rayon::prelude::*;
 use stochastic::Scheme;
 
-use super::hamiltonian::Hamiltonian;
-use super::{Equation, Pace};
 use crate::error::Result;
+use crate::problem::hamiltonian::Hamiltonian;
+use crate::problem::{Equation, Pace};
 
 /// The most short steps, and the most of those times the cube of the state's and the controls' coefficients.
 const MOST_STEPS: usize = 4000;
@@ -20,17 +17,10 @@ const MOST_WORK: f64 = 1e9;
 
 /// It ends after this many passes, or when one lowers the cost by less than this share.
 const PASSES: usize = 40;
-const SETTLED: f64 = 1e-3;
+pub(super) const SETTLED: f64 = 1e-3;
 
 /// The price of changing the controls by their amplitude, in typical running costs: the least, and the most.
-const CAUTION: [f64; 2] = [1e-3, 1e4];
-
-/// A nonlinear plant has several local optima. Searches start from doing nothing, and from courses that reach the
-/// target in these shares of the time in which the feedback responds. If the first two agree, they are enough.
-const APPROACHES: [Option<f64>; 5] = [None, Some(0.25), Some(0.0), Some(0.5), Some(1.0)];
-
-/// A plant is at rest if its running cost is below this share of the mean one.
-const CALM: f64 = 0.1;
+pub(super) const CAUTION: [f64; 2] = [1e-3, 1e4];
 
 /// The steps that are linearised at once.
 const TOGETHER: usize = 16;
@@ -55,30 +45,18 @@ impl Local {
     }
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct Regulator {
-    /// At even times, from T back to 0.
-    pub locals: Vec<Local>,
-    /// u near the state where the course comes to rest, if it does so within an infinite horizon and stays there.
-    pub at_rest: Option<Local>,
-    /// The size of the cost in each short step.
-    pub costs: Vec<f64>,
-    /// The rate at which the feedback pulls the state back, over most of the horizon.
-    pub rate: f64,
-}
-
 /// The state at each short step and at T, and the controls in between.
 #[derive(Clone)]
-struct Course {
+pub(super) struct Course {
     states: Vec<DVector<f64>>,
     controls: Vec<DVector<f64>>,
-    costs: Vec<f64>,
-    total: f64,
+    pub costs: Vec<f64>,
+    pub total: f64,
 }
 
 impl Course {
     /// Towards T a course lets go, since nothing after T counts. This one stays as it is at step `j`, until 2T.
-    fn held_from(&self, j: usize) -> Self {
+    pub fn held_from(&self, j: usize) -> Self {
         let steps = 2 * self.controls.len();
         let held =
             |all: &[DVector<f64>], count: usize| Vec::from_iter((0..count).map(|i| all[i.min(j)].clone()));
@@ -87,10 +65,10 @@ impl Course {
 }
 
 /// What one pass backwards finds: for each short step, a change of the controls and their gain on the state.
-struct Plan {
+pub(super) struct Plan {
     changes: Vec<(DVector<f64>, DMatrix<f64>)>,
-    locals: Vec<Local>,
-    rates: Vec<f64>,
+    pub locals: Vec<Local>,
+    pub rates: Vec<f64>,
 }
 
 /// Runs a program whose last input is a direction. Each output gives a matrix, with a column for each unit vector.
@@ -111,14 +89,14 @@ fn matrices<const I: usize, const O: usize>(program: &Program<I, O>, at: &[&[f64
 }
 
 /// The problem without noise, as a sum of costs to be made least.
-struct Plant {
-    start: DVector<f64>,
+pub(super) struct Plant {
+    pub start: DVector<f64>,
     idle: DVector<f64>,
     /// The short steps, and their length.
-    steps: usize,
+    pub steps: usize,
     h: f64,
     /// The short steps from one of the regulator's times to the next.
-    stride: usize,
+    pub stride: usize,
     /// (t, x, controls) ↦ the next state, the controls within their bounds, the step's cost and its discount.
     step: Program<3, 4>,
     /// (t, the state and the controls, a direction) ↦ the next state and the controls, and their derivative;
@@ -133,10 +111,12 @@ struct Plant {
 }
 
 impl Plant {
-    /// Unless it is too large for dense matrices, or its controls do more than push.
-    fn of(equation: &Equation, pace: &Pace) -> Result<Option<Self>> {
+    /// The plant on `fineness` times the forward steps, unless it is too large for dense matrices or its controls do
+    /// more than push.
+    pub fn of(equation: &Equation, pace: &Pace, fineness: usize) -> Result<Option<Self>> {
         let (problem, n) = (&equation.problem, equation.model.dimension());
-        let steps = ((problem.horizon / pace.step()).ceil() as usize).saturating_mul(pace.substeps());
+        let stride = fineness * pace.substeps();
+        let steps = ((problem.horizon / pace.step()).ceil() as usize).saturating_mul(stride);
         let is_small =
             steps <= MOST_STEPS && steps as f64 * ((n + pace.amplitude.len()) as f64).powi(3) <= MOST_WORK;
         let suits = |own: &&Hamiltonian| {
@@ -146,11 +126,11 @@ impl Plant {
             .hamiltonian
             .as_ref()
             .filter(suits)
-            .map(|own| Self::new(equation, own, pace, steps))
+            .map(|own| Self::new(equation, own, pace, [steps, stride]))
             .transpose()
     }
 
-    fn new(equation: &Equation, own: &Hamiltonian, pace: &Pace, steps: usize) -> Result<Self> {
+    fn new(equation: &Equation, own: &Hamiltonian, pace: &Pace, [steps, stride]: [usize; 2]) -> Result<Self> {
         let (n, p, h) = (equation.model.dimension(), own.idle.len(), equation.problem.horizon / steps as f64);
         let (sign, control) = (equation.problem.sign_of_cost(), Expr::input(p));
         let mut model = equation.model.under(&control);
@@ -174,7 +154,7 @@ impl Plant {
             idle: DVector::from_column_slice(&own.idle),
             steps,
             h,
-            stride: pace.substeps(),
+            stride,
             step: Function::new([1, n, p], |[t, x, control]| {
                 let [control] = own.bounded.call([control]);
                 let next = advance(t, x, &control);
@@ -206,7 +186,7 @@ impl Plant {
     }
 
     /// The state nearest to the start at which the costs are least, if they are quadratic.
-    fn target(&self) -> DVector<f64> {
+    pub fn target(&self) -> DVector<f64> {
         let (idle, steps) = (&self.idle, self.steps);
         let (n, both) = (self.start.len(), [self.start.as_slice(), idle.as_slice()].concat());
         let [next, _, gradient, hessian, ..] =
@@ -224,7 +204,7 @@ impl Plant {
     }
 
     /// A course that goes from the start to a state within about this time, which the plant need not be able to follow.
-    fn towards(&self, state: &DVector<f64>, time: f64) -> Course {
+    pub fn towards(&self, state: &DVector<f64>, time: f64) -> Course {
         let at = |j: usize| state.lerp(&self.start, (-self.h * (j + 1) as f64 / time).exp());
         Course {
             states: (0..=self.steps).map(at).collect(),
@@ -235,7 +215,7 @@ impl Plant {
     }
 
     /// Follows a plan, with a share of its changes in each lane. It gives all the costs, and the first lane's course.
-    fn follow(&self, old: &Course, plan: Option<&Plan>, shares: Row<f64>) -> (Row<f64>, Course) {
+    pub fn follow(&self, old: &Course, plan: Option<&Plan>, shares: Row<f64>) -> (Row<f64>, Course) {
         let (mut x, mut scratch) = (block::repeated::<f64>(self.start.as_slice()), Vec::new());
         let (mut totals, mut weights) = (Row::splat(0.0), Row::splat(1.0));
         let mut new =
@@ -267,7 +247,7 @@ impl Plant {
     }
 
     /// The cheapest of many shares of a plan.
-    fn best(&self, old: &Course, plan: &Plan) -> Course {
+    pub fn best(&self, old: &Course, plan: &Plan) -> Course {
         let shares = Row::from_fn(|i| (-(i as f64) / 4.0).exp2());
         let (totals, whole) = self.follow(old, Some(plan), shares);
         match (0..LANES).min_by(|&a, &b| totals[a].total_cmp(&totals[b])) {
@@ -277,7 +257,7 @@ impl Plant {
     }
 
     /// A course that is locally the cheapest, from this one, and the last plan.
-    fn descend(&self, mut course: Course) -> Option<(Course, Plan)> {
+    pub fn descend(&self, mut course: Course) -> Option<(Course, Plan)> {
         let (mut caution, mut found) = (CAUTION[0], None);
         for _ in 0..PASSES {
             let plan = self.plan(&course, caution);
@@ -315,7 +295,7 @@ impl Plant {
     }
 
     /// Riccati's equation along a course, unless it has no solution at this caution.
-    fn plan(&self, course: &Course, caution: f64) -> Option<Plan> {
+    pub fn plan(&self, course: &Course, caution: f64) -> Option<Plan> {
         let (steps, n, p) = (course.controls.len(), course.states[0].len(), self.damping.len());
         let [phi, gradient, hessian] = matrices(&self.terminal, &[course.states[steps].as_slice()]);
         let mut local = Local {
@@ -378,60 +358,4 @@ fn stiffening(price: &DMatrix<f64>, curvature: &DMatrix<f64>) -> f64 {
     let scale = price.diagonal().map(|own| if own > 0.0 { own.sqrt().recip() } else { 0.0 });
     let added = (curvature - price).component_mul(&(&scale * scale.transpose()));
     symmetric_eigen(&added).map_or(0.0, |(values, _)| values.into_iter().fold(0.0, f64::max))
-}
-
-impl Regulator {
-    fn of(Plan { locals, mut rates, .. }: Plan, at_rest: Option<Local>, costs: Vec<f64>, sign: f64) -> Self {
-        let signed = |Local { state, value, gradient, hessian }| Local {
-            state,
-            value: sign * value,
-            gradient: sign * gradient,
-            hessian: sign * hessian,
-        };
-        rates.sort_by(f64::total_cmp);
-        Self {
-            locals: locals.into_iter().map(signed).collect(),
-            at_rest: at_rest.map(signed),
-            costs,
-            rate: rates[rates.len() * 3 / 4],
-        }
-    }
-
-    /// The textbook one: that of the plant as it is linearised at the state where the costs are least.
-    pub fn linear(equation: &Equation, pace: &Pace) -> Result<Option<Self>> {
-        let plan = Plant::of(equation, pace)?
-            .and_then(|plant| plant.plan(&plant.towards(&plant.target(), 0.0), 0.0));
-        Ok(plan.map(|plan| Self::of(plan, None, Vec::new(), equation.problem.sign_of_cost())))
-    }
-
-    /// It gives nothing if the problem is too large for dense matrices, or has no such course.
-    pub fn new(equation: &Equation, pace: &Pace) -> Result<Option<Self>> {
-        let Some(plant) = Plant::of(equation, pace)? else { return Ok(None) };
-        let (problem, steps, target) = (&equation.problem, plant.steps, plant.target());
-        let tracking =
-            |course: Course| plant.plan(&course, CAUTION[0]).map(|plan| plant.best(&course, &plan));
-        let search = |approach: &Option<f64>| match approach {
-            None => plant.descend(plant.follow(&plant.towards(&plant.start, 0.0), None, Row::splat(0.0)).1),
-            Some(share) => plant.descend(tracking(plant.towards(&target, share * pace.response()))?),
-        };
-        let mut found: Vec<_> = APPROACHES[..2].par_iter().filter_map(search).collect();
-        if !matches!(&found[..], [(a, _), (b, _)] if (a.total - b.total).abs() <= 10.0 * SETTLED * a.total.abs())
-        {
-            found.par_extend(APPROACHES[2..].par_iter().filter_map(search));
-        }
-        let best = found.into_iter().min_by(|a, b| a.0.total.total_cmp(&b.0.total));
-        let Some((course, mut plan)) = best else { return Ok(None) };
-
-        let costs = Vec::from_iter(course.costs.iter().map(|cost| cost.abs()));
-        let is_calm = costs[steps * 3 / 4] * steps as f64 <= CALM * costs.iter().sum::<f64>();
-        let rests = problem.is_endless && equation.model.is_deterministic() && is_calm;
-        let mut at_rest = None;
-        if let Some(held) = rests.then(|| plant.plan(&course.held_from(steps * 3 / 4), CAUTION[0])).flatten()
-        {
-            plan = held;
-            plan.locals.drain(..steps / plant.stride);
-            at_rest = plan.locals.first().cloned();
-        }
-        Ok(Some(Self::of(plan, at_rest, costs, problem.sign_of_cost())))
-    }
 }
