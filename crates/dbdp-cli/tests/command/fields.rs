@@ -47,3 +47,15 @@ fn a_longer_domain_needs_no_more_steps() {
     };
     assert_eq!(steps(17), steps(129));
 }
+
+#[test]
+fn a_fast_drift_gets_substeps_and_no_more_nodes() {
+    // By then the law is the stationary one, ∝ exp(−5 cosh 2x), whose E x² is by quadrature.
+    let fast = r#"
+        space = { basis = "euclidean", modes = 1 }
+        dynamics = { horizon = 3, drift = "-5 * sinh(2 * xk)" }
+        equation = { terminal = "xk[1]^2" }
+    "#;
+    let sizes = &Shell::new().solves(fast, "--value-tolerance 1e-2", 0.04583, 1e-2)["sizes"];
+    assert!(number(&sizes["substeps"]) > 1.0 && number(&sizes["steps"]) <= 40.0, "{sizes}");
+}

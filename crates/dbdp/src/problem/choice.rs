@@ -22,7 +22,7 @@ const MOST_INVERTED: usize = 2048;
 const TRIALS: usize = 9;
 
 /// The values of one control at which its objective is scanned. Without two bounds they spread as sinh(this × r) / this
-/// for r in (−1, 1), which is to ±190 at about 2% apart.
+/// for r in (−1, 1), which is to ±190, about 2% apart.
 const SCANNED: usize = 1024;
 const REACH: f64 = 8.0;
 

@@ -62,6 +62,11 @@ fn distance(a: &[Row<f64>], b: &[Row<f64>]) -> f64 {
     root_mean_square(&Vec::from_iter(a.iter().zip(b).map(|(a, b)| Row::from_fn(|i| a[i] - b[i]))))
 }
 
+/// Whether a step from `x` is short enough, by where it ends as a whole and in two halves.
+pub(super) fn is_followed(x: &[Row<f64>], whole: &[Row<f64>], halves: &[Row<f64>]) -> bool {
+    distance(whole, halves) <= LOCAL_ERROR * distance(halves, x)
+}
+
 struct Trials<'a> {
     equation: &'a Equation,
     idle: &'a [f64],
@@ -187,7 +192,7 @@ impl Pace {
                 let pushed = moved(idle, 0.5, &change);
                 let (whole, halves) =
                     (trials.run(h, 1, x, &pushed, None)?, trials.run(h / 2.0, 2, x, &pushed, None)?);
-                of_plant = (distance(&whole, &halves) <= LOCAL_ERROR * distance(&halves, x)).then_some(h);
+                of_plant = is_followed(x, &whole, &halves).then_some(h);
             }
             let mut ends = Vec::new();
             for sign in [-1.0, 0.0, 1.0] {

@@ -1,17 +1,18 @@
 //! A look at the equation on one block of plain paths, before or without any network.
 
 use hilbert::kernel::flat;
-use hilbert::{Block, LANES, Real, Row};
+use hilbert::{Block, LANES, Real, Row, block};
 use hilbert_expr::{Expr, Function};
 use stochastic::{Scheme, Stepper, Stream};
 
 use super::Equation;
 use super::driver::{Driver, Unknowns};
 use super::jumps::{Jumps, Tilt};
-use super::pace::Pace;
+use super::pace::{Pace, is_followed};
 use super::regulator::Regulator;
 use super::sizes::root_mean_square;
 use crate::error::{Error, Result};
+use crate::settings::MOST_SUBSTEPS;
 
 /// The steps of the survey's paths. It needs only the rough size of things.
 const STEPS: usize = 8;
@@ -128,6 +129,38 @@ impl Survey {
     /// About the size of u.
     pub fn size(&self, equation: &Equation) -> f64 {
         root_mean_square(&self.values::<f64>(|t, x| amounts(equation, t, x)))
+    }
+
+    /// The forward steps between nodes that are `h` apart. A fast drift needs more of them, but no more networks.
+    pub fn substeps(&self, Equation { model, .. }: &Equation, h: f64) -> Result<usize> {
+        if let Some(pace) = &self.pace {
+            return Ok(pace.substeps());
+        }
+        // Opposite noises cancel what lies between the nodes only if they are additive.
+        if model.has_linear_drift() || !model.is_additive() || model.jumps.is_some() {
+            return Ok(1);
+        }
+        let after = |mut x: Block<f64>, steps: usize, h: f64, mut noise: Option<Stream>| {
+            let stepper = Stepper::new(model, Scheme::SecondOrder, h)?;
+            for j in 0..steps {
+                let normals = noise
+                    .as_mut()
+                    .map_or_else(|| block::zeros(stepper.normals()), |own| own.normals(stepper.normals()));
+                stepper.advance(self.horizon / 2.0 + h * j as f64, &mut x, &normals, &mut Vec::new())?;
+            }
+            Ok::<_, Error>(x)
+        };
+        let mut parts = 1;
+        while parts < MOST_SUBSTEPS {
+            // The value is measured on steps that are half as long. They spread further than the survey's tamed ones.
+            let short = h / (2 * parts) as f64;
+            let x = after(self.ends.clone(), 2 * parts, short, Some(Stream::new(0, 7, 0, 0)))?;
+            if is_followed(&x, &after(x.clone(), 1, short, None)?, &after(x.clone(), 2, short / 2.0, None)?) {
+                break;
+            }
+            parts *= 2;
+        }
+        Ok(parts)
     }
 
     /// The law for the jumps of paths. It reaches the mark whose jumps add most to the mean change of φ.

@@ -22,8 +22,10 @@ const HALVINGS: [i32; 2] = [1, 3];
 const BATCHES: usize = 16;
 const STUDENT: f64 = 2.13;
 
-/// The paths grow, at most so many times, until the bar is this share of the derivative.
-const MOST_GROWTH: f64 = 16.0;
+/// The paths grow until the bar is this share of the derivative: at most so many times, or until each lane of a batch has
+/// drawn so many numbers.
+const MOST_GROWTH: usize = 16;
+const FEW_NUMBERS: usize = 1 << 15;
 const AIM: f64 = 7e-3;
 
 /// The derivative of u(0, start) in a constant.
@@ -149,7 +151,9 @@ impl Solution {
                 self.context.can_leap().then(|| Ok::<_, Error>((fine.value, coarse(blocks)?))).transpose()?;
             let aim = if early.is_some() { enough } else { enough / 3.0 };
             if fine.sampling > aim && blocks == first {
-                blocks = (first as f64 * (fine.sampling / aim).powi(2).min(MOST_GROWTH)).ceil() as usize;
+                let most = (MOST_GROWTH * first)
+                    .max(FEW_NUMBERS / self.sizes().steps / self.context.dimension().max(LANES / 4));
+                blocks = most.min((first as f64 * (fine.sampling / aim).powi(2)).ceil() as usize);
                 fine = self.quotient(&near, 2.0 * nudge, halvings, blocks)?;
             }
             let (compared, coarse) = early.map_or_else(|| coarse(blocks).map(|own| (fine.value, own)), Ok)?;

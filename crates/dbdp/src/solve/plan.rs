@@ -1,7 +1,7 @@
 //! The one rule for refinement, as a pure function of the rounds so far.
 //!
 //! Take the cheapest sizes that are forecast to meet the tolerance, or else to come closest. A round
-//! may cost about as much as all that were of use before it. So a run that cannot reach its
+//! may cost about as much as all that were of use before it. So a run that stays far from its
 //! tolerance ends within about twice the work of its answer.
 
 use serde::{Deserialize, Serialize};
@@ -30,6 +30,9 @@ const FIRST_ROUNDS: f64 = 3.0;
 /// This share of the default budget is only for rounds that are forecast to come within this factor of the tolerance.
 const RESERVED: f64 = 0.7;
 const NEAR: f64 = 2.0;
+
+/// Within that factor the noise of the estimate can hide a gain, so rounds may waste this many times as much.
+const PERSISTENCE: f64 = 4.0;
 
 /// How often in a row a divergence is answered by halving the steps.
 const RETRIES: usize = 5;
@@ -146,7 +149,9 @@ pub(super) fn decide(rounds: &[Round], limits: &Limits) -> Decision {
 /// The most work for a round that may well be of no use.
 fn stake(rounds: &[Round]) -> f64 {
     let (useful, wasted) = rounds.split_at(useful(rounds));
-    spent(useful).max(CHEAP).max(FIRST_ROUNDS * spent(&rounds[..1])) - spent(wasted)
+    let is_near = rounds.iter().filter_map(Round::judged).any(|(_, judged)| judged.excess.worst() <= NEAR);
+    let stake = spent(useful).max(CHEAP).max(FIRST_ROUNDS * spent(&rounds[..1]));
+    stake * if is_near { PERSISTENCE } else { 1.0 } - spent(wasted)
 }
 
 /// How many of the last rounds diverged.

@@ -5,9 +5,7 @@ use hilbert_expr::Function;
 use super::limits::Limits;
 use crate::backend::Engine;
 use crate::error::Result;
-use crate::problem::{
-    Calendar, Context, Equation, Local, Pace, Regulator, Resolution, Survey, deviation, or_one,
-};
+use crate::problem::{Calendar, Context, Equation, Local, Regulator, Resolution, Survey, deviation, or_one};
 use crate::scheme::{Coverage, EXPLORING};
 use crate::settings::{Architecture, Dbdp, Method, Sizes};
 use crate::train::trainer;
@@ -63,7 +61,6 @@ impl Setup {
         let first = |limits: &Limits, calendar: &Calendar, resolution| {
             let steps = Grid::first_steps(calendar, context.horizon(), trainer.evenness(&context));
             let sizes = trainer.first_sizes(limits.first(steps, strength, resolution));
-            let substeps = survey.pace.as_ref().map_or(1, Pace::substeps);
             // With controls, longer steps would be unstable, and the first paths must explore.
             let (least, reach) = if context.has_controls() {
                 (steps, if regulator.is_some() || context.is_quadratic() { 1.0 } else { EXPLORING })
@@ -75,7 +72,6 @@ impl Setup {
             let wider = 1 + usize::from(is_bent);
             let sizes = limits.within(Sizes {
                 steps: sizes.steps.max(least).max(for_jumps as usize),
-                substeps,
                 // Units could only add errors to a quadratic u.
                 width: if context.is_quadratic() && settings.method == Method::Default {
                     1
@@ -101,10 +97,11 @@ impl Setup {
         if let Some(share) = coverage.first_step() {
             calendar.shorten_start(share * context.horizon(), context.horizon());
         }
-        let (sizes, features) = (
+        let (mut sizes, features) = (
             first(&limits, &calendar, resolution),
             Features::choose(equation, &survey, resolution.rules.fineness)?,
         );
+        sizes.substeps = survey.substeps(equation, context.horizon() / sizes.steps as f64)?;
         let frames = features.frames(equation)?;
         let at_rest = regulator.as_ref().and_then(|own| own.at_rest.as_ref()).map(Local::function);
         let radius = vec![or_one(deviation(&survey.ends)); context.dimension()];

@@ -7,7 +7,7 @@ use super::trainer::{Pass, Trainer, node_of};
 use crate::error::Result;
 use crate::problem::{Context, Stopping};
 use crate::scheme::{Policy, Step};
-use crate::settings::Sizes;
+use crate::settings::{Architecture, Sizes};
 use crate::value::{Fitted, Labels, Net, Networks, Node, Training, regress};
 
 /// How many times the iterations a fit gets at T. An error there would stay in every later network.
@@ -91,8 +91,10 @@ impl Trainer for Regression {
             ]),
             None => Policy::Boldest,
         };
-        // u changes its shape soon after T, and then gradually.
-        let may_grow = (steps - i).is_power_of_two() || (steps - i).is_multiple_of(steps.div_ceil(4));
+        // u changes its shape soon after T. It may stop being a sum of local terms at any time.
+        let is_quarter =
+            pass.sizes.network == Architecture::Field && (steps - i).is_multiple_of(steps.div_ceil(4));
+        let may_grow = is_quarter || (steps - i).is_power_of_two();
         let train = |networks: &Networks, guess: &[(f64, usize)]| {
             let approximation = pass.approximation(networks);
             let (guess, next) = (approximation.blend(i as f64, guess)?, approximation.at((i + 1) as f64, 1)?);
