@@ -56,10 +56,11 @@ class Row:
 
 
 def library(*arguments: object) -> dict[str, float]:
-    """The median of three runs of a job of `xtask time`."""
+    """The median of three runs of a job of `xtask time`, or one run if it is long."""
     command = [os.environ.get("XTASK", "target/release/xtask"), "time", *map(str, arguments)]
-    runs = [json.loads(subprocess.check_output(command)) for _ in range(3)]
-    return sorted(runs, key=lambda run: run["seconds"])[1]
+    runs = [json.loads(subprocess.check_output(command))]
+    runs += [json.loads(subprocess.check_output(command)) for _ in range(2 if runs[0]["seconds"] < 1 else 0)]
+    return sorted(runs, key=lambda run: run["seconds"])[len(runs) // 2]
 
 
 def races() -> Iterator[Row]:

@@ -46,7 +46,7 @@ class Row:
 
 
 def seconds(command: str, folder: str) -> float:
-    """The best of three runs of a `dbdp` command, whose output is dropped."""
+    """The best of three runs of a `dbdp` command, or one if it is long. Its output is dropped."""
     program = Path(os.environ.get("DBDP", "target/release/dbdp")).resolve()
 
     def once() -> float:
@@ -58,7 +58,8 @@ def seconds(command: str, folder: str) -> float:
             raise RuntimeError(f"dbdp {command}: {run.stderr.decode()}")
         return time.perf_counter() - began
 
-    return min(once() for _ in range(3))
+    first = once()
+    return first if first > 2 else min(first, once(), once())
 
 
 def commands(folder: str) -> Iterator[Row]:

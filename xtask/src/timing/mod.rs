@@ -55,14 +55,15 @@ fn problem(name: &str, modes: impl Display, change: Option<&str>) -> Result<Kolm
     Ok(Problem::parse(&Entry::named(name)?.into(), &changes)?.equation)
 }
 
-/// The least seconds of three runs, and the last result. The rivals are timed in the same way.
+/// The least seconds of three runs, and the first result. The rivals are timed in the same way.
 fn best_of_three<T>(job: impl Fn() -> Result<T>) -> Result<(f64, T)> {
     let timed = || {
         let began = Instant::now();
         job().map(|result| (began.elapsed().as_secs_f64(), black_box(result)))
     };
-    let earlier = [timed().map(|run| run.0)?, timed().map(|run| run.0)?];
-    timed().map(|(last, result)| (earlier.into_iter().fold(last, f64::min), result))
+    let (first, result) = timed()?;
+    // A run of many seconds needs no second look.
+    Ok((if first > 5.0 { first } else { first.min(timed()?.0).min(timed()?.0) }, result))
 }
 
 fn step(solver: Dbdp, modes: usize, iterations: usize) -> Result<Value> {

@@ -108,7 +108,7 @@ pub(crate) fn regress(
     if is_quadratic && present(&networks).is_empty() {
         let own = in_closed_form(&backbone, &table, training)?;
         work += own.work;
-        if own.loss.sqrt() <= table.goal || own.backbone.couples(table.scaling.ranking.len()) {
+        if own.loss.sqrt() <= table.goal || Backbone::can_couple_all(training) {
             return Ok(table.fitted(Net::Backbone(own.backbone), own.loss, work));
         }
         backbone = backbone.with_quadratic(&table, training);

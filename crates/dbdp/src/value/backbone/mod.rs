@@ -55,9 +55,9 @@ impl Backbone {
         !self.quadratic.inputs.is_empty()
     }
 
-    /// Whether its quadratic form reads this many coordinates.
-    pub fn couples(&self, count: usize) -> bool {
-        self.quadratic.inputs.len() >= count
+    /// Whether a quadratic form has room for every coordinate.
+    pub fn can_couple_all(training: &Training) -> bool {
+        Quadratic::room(training) >= training.context.dimension()
     }
 
     pub fn has_waves(&self) -> bool {

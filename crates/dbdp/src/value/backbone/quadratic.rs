@@ -95,9 +95,14 @@ impl Quadratic {
         (sum, constant)
     }
 
+    /// The most coordinates that it may read.
+    pub fn room(training: &Training) -> usize {
+        MOST_INPUTS.min(training.samples() / SAMPLES_FOR_EACH)
+    }
+
     /// The same about the centre of a table, on the coordinates that matter there, and the constant.
     pub fn moved_to(&self, table: &Table, training: &Training) -> (Self, f64) {
-        let inputs = table.scaling.leading(MOST_INPUTS.min(training.samples() / SAMPLES_FOR_EACH));
+        let inputs = table.scaling.leading(Self::room(training));
         let centre = table.scaling.law().centre;
         self.rebased(&inputs, &inputs.iter().map(|&k| centre[k]).collect::<Vec<_>>())
     }
