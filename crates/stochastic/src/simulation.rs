@@ -28,8 +28,10 @@ const MAX_FINENESS: usize = 256;
 /// Rules are compared at about this many times along one block of paths.
 const COMPARED_TIMES: usize = 4;
 
-/// From this many coefficients a block of states outgrows the cache, and each path is drawn by itself.
-const LARGE: usize = 900;
+/// From this many coefficients a block of states outgrows the cache, and each path is drawn by itself: the lines of
+/// a rectangle then fill the lanes. An interval has one line, so it keeps its blocks until their memory counts.
+const LARGE_RECTANGLE: usize = 900;
+const LARGE_INTERVAL: usize = 1 << 14;
 
 /// The paths along which the rules of such a state are compared.
 const COMPARED_PATHS: usize = 2;
@@ -97,7 +99,7 @@ impl Simulation {
             let (samples, mut fineness) = (paths.samples(), 1);
             while fineness < MAX_FINENESS {
                 let finer = model.refined(&self.spde, self.horizon, 2 * fineness)?;
-                if agree(&model, &finer, &samples) {
+                if agree(&model, &finer, &samples, paths.together()) {
                     break;
                 }
                 (model, fineness) = (finer, 2 * fineness);
@@ -110,8 +112,8 @@ impl Simulation {
     }
 }
 
-/// Whether two models have the same drift, diffusion and jumps at these times and states.
-fn agree(coarse: &Model, fine: &Model, samples: &[(f64, Vec<f64>)]) -> bool {
+/// Whether two models have the same drift, diffusion and jumps at these times, with `together` states at each.
+fn agree(coarse: &Model, fine: &Model, samples: &[(f64, Vec<f64>)], together: usize) -> bool {
     let (n, m) = (fine.dimension(), fine.noise_modes());
     let terms = |model: &Model, [t, x, normals]: [&Expr; 3]| {
         let ([drift], [noise]) = (model.drift.call([t, x]), model.diffusion.call([t, x, normals]));
@@ -130,7 +132,7 @@ fn agree(coarse: &Model, fine: &Model, samples: &[(f64, Vec<f64>)]) -> bool {
         }
     };
     let mut stream = Stream::new(0, COMPARISON, 0, 0);
-    if n >= LARGE {
+    if together == 1 {
         let (mut margins, mut normals) = (margins.single(), vec![0.0; m]);
         stream.fill_vector(&mut normals);
         samples.iter().for_each(|(t, x)| add(margins.run([&[*t], x, &normals])));
@@ -161,7 +163,9 @@ impl Paths {
 
     /// The paths that are drawn together: 64, or 1 for large states.
     pub fn together(&self) -> usize {
-        if self.dimension() >= LARGE { 1 } else { LANES }
+        let large =
+            if self.simulation.spde.basis.axes().len() > 1 { LARGE_RECTANGLE } else { LARGE_INTERVAL };
+        if self.dimension() >= large { 1 } else { LANES }
     }
 
     /// Draws the paths from [`together`](Self::together) × `index` on, and calls `visit(step, states)` at
