@@ -226,12 +226,9 @@ impl<'a> PathSum<'a> {
         };
         let [now, later] = [j, j + 1].map(|j| self.approximation.at(self.positions[j], points));
         let now = now?;
-        let draws = context.roughness.draws(self.steps(), self.steps() - 1 - j);
-        let step = Step::new(&now, &later?, self.coverage, &policy)?.with_draws(if self.draws > 1 {
-            1
-        } else {
-            draws
-        });
+        let draws =
+            if self.draws > 1 { 1 } else { context.roughness.draws(self.steps(), self.steps() - 1 - j) };
+        let step = Step::new(&now, &later?, self.coverage, &policy)?.with_draws(draws);
         let [traits, before] = [Traits::NORMALS, self.tally_rows()].map(Expr::input);
         let mut tally = self.unpacked(&before);
 

@@ -37,7 +37,7 @@ impl Spike {
             heights.fold(0.0, f64::max)
         };
         let heights = Vec::from_iter((0..FINE_POINTS.ilog2() - 1).map(|power| prominence(1 << power)));
-        let rounding = 1e-9 * values.iter().fold(0.0, |most, value| value.abs().max(most));
+        let rounding = rounding_in(values);
         let power = heights.windows(3).position(|own| own[0] > rounding.max(own[2] / 2.0))?;
         Some(Self {
             height: heights[power + 2],
@@ -72,6 +72,11 @@ fn read(shape: &Function<1>, (mean, deviation): (f64, f64), count: usize) -> Vec
     lines
 }
 
+/// The differences among such values that may be rounding alone.
+fn rounding_in(values: &[f64]) -> f64 {
+    1e-9 * values.iter().fold(0.0, |most, value| value.abs().max(most))
+}
+
 fn differences(values: &[f64]) -> Vec<f64> {
     values.windows(2).map(|pair| pair[1] - pair[0]).collect()
 }
@@ -103,7 +108,7 @@ impl<const I: usize> Site<'_, I> {
         }
         let lines = read(&curve.shape, self.spread(&curve.argument), 2 * SIDE * DENSITY);
         lines.iter().fold([false; 2], |[jumps, bends], line| {
-            let rounding = 1e-9 * line.iter().fold(0.0, |most, value| value.abs().max(most));
+            let rounding = rounding_in(line);
             [jumps || has_jump(line, rounding), bends || has_jump(&differences(line), rounding)]
         })
     }

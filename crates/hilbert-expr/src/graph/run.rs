@@ -195,14 +195,14 @@ fn execute<T: Real>(code: &Code, [a, b, c]: [Operand<T>; 3], out: &[Cell<Row<T>>
             let (rows, before) =
                 (a.width().max(b.width()), if let Operand::Rows(c) = c { Some(c) } else { None });
             each_kind!(a b => {
-                           let mut sum = Row::<T>::ZERO;
-                           for i in 0..rows {
-                               let (a, b) = (a(i), b(i));
-                               sum = Row::from_fn(|lane| sum[lane] + a[lane] * b[lane]);
-                           }
-                           let before = before.map_or(Row::ZERO, |sum| sum.row(0));
-            out[0].set(Row::from_fn(|lane| before[lane] + sum[lane]));
-                       })
+                let mut sum = Row::<T>::ZERO;
+                for i in 0..rows {
+                    let (a, b) = (a(i), b(i));
+                    sum = Row::from_fn(|lane| sum[lane] + a[lane] * b[lane]);
+                }
+                let before = before.map_or(Row::ZERO, |sum| sum.row(0));
+                out[0].set(Row::from_fn(|lane| before[lane] + sum[lane]));
+            })
         }
         Code::Plain(op @ (Op::Custom(map) | Op::PullBack(map))) => {
             let mut wide = block::zeros(out.len());
